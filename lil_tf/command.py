@@ -1,0 +1,90 @@
+"""What all commands share: flag spellings, quiet start-up and errors without a traceback.
+
+A command imports TensorFlow only after it has parsed its flags, so that --help is instant.
+"""
+
+import argparse
+import logging
+import math
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from tempfile import TemporaryFile
+from typing import Any
+
+from lil_tf.errors import InputError
+
+
+class Parser(argparse.ArgumentParser):
+    """Takes --flag-name and --flag_name alike: Vertex AI and TF Serving write the second."""
+
+    def __init__(self, name: str, description: str | None) -> None:
+        super().__init__(prog=f"lil-tf {name}", description=description, allow_abbrev=False)
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        flags = {flag.replace("_", "-"): flag for flag in self._option_string_actions}
+
+        def respell(word: str) -> str:
+            name, equals, value = word.partition("=")
+            return flags.get(name.replace("_", "-"), name) + equals + value
+
+        words = sys.argv[1:] if args is None else args
+        return super().parse_known_args([respell(str(word)) for word in words], namespace)
+
+
+def whole_number(text: str) -> int:
+    """Also takes "32.0", which is how a tuning service may write an integer."""
+    value = float(text)
+    if not math.isfinite(value) or value != int(value):
+        raise ValueError(text)
+    return int(text) if text.isdecimal() else int(value)
+
+
+def run_command(
+    parser: Parser, work: Callable[[argparse.Namespace], int | None], argv: Sequence[str] | None
+) -> int:
+    """Parses the flags, does the work and returns the exit code."""
+    flags = parser.parse_args(argv)
+    log = logging.getLogger("lil_tf")
+    log.handlers = [logging.StreamHandler()]
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    tf = _import_tensorflow_quietly()
+    try:
+        return work(flags) or 0
+    except BrokenPipeError:
+        # The reader has gone, as with `| head`. Python would complain again when it flushes.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (InputError, OSError) as error:
+        message = str(error)
+    except tf.errors.OpError as error:
+        message = error.message
+    except KeyboardInterrupt:
+        print(f"{parser.prog}: interrupted", file=sys.stderr)
+        return 130
+    print(f"{parser.prog}: error: {message}", file=sys.stderr)
+    return 1
+
+
+def _import_tensorflow_quietly() -> Any:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    with _native_stderr_hidden():
+        import tensorflow as tf
+    tf.get_logger().setLevel(logging.ERROR)
+    return tf
+
+
+@contextmanager
+def _native_stderr_hidden() -> Iterator[None]:
+    # TensorFlow prints notices while it loads, before it has read its own log level.
+    with TemporaryFile() as sink:
+        original = os.dup(2)
+        os.dup2(sink.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(original, 2)
+            os.close(original)

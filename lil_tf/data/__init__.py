@@ -1,0 +1,1 @@
+"""Caption files, records and the input pipeline."""

@@ -1,0 +1,62 @@
+"""What a model knows of a photo.
+
+Shapes throughout lil-tf: B batch, T words, K object slots, D feature size, H hidden size,
+V vocabulary, W beam width.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lil_tf.limits import MAX_OBJECTS
+
+
+class PhotoFeatures(NamedTuple):
+    """One photo, as NumPy arrays with no padding. Objects come best score first."""
+
+    image: np.ndarray  # [D] float32
+    objects: np.ndarray  # [K, D] float32
+    boxes: np.ndarray  # [K, 4] float32: left, top, right, bottom in 0..1; zeros if unknown
+    scores: np.ndarray  # [K] float32; zeros if unknown
+    labels: np.ndarray  # [K] int32: COCO category ids; zeros if unknown
+
+
+class Features(NamedTuple):
+    """A batch of photos, as tensors or arrays. Slots past `object_count` are ignored."""
+
+    image: Any  # [B, D] float32
+    objects: Any  # [B, K, D] float32
+    object_count: Any  # [B] int32
+    boxes: Any  # [B, K, 4] float32
+    scores: Any  # [B, K] float32
+    labels: Any  # [B, K] int32
+
+
+def stack(photos: Sequence[PhotoFeatures]) -> Features:
+    """Makes a batch with MAX_OBJECTS slots."""
+
+    def padded(arrays: Sequence[np.ndarray], dtype: type) -> np.ndarray:
+        batch: np.ndarray = np.zeros((len(arrays), MAX_OBJECTS, *arrays[0].shape[1:]), dtype)
+        for row, array in zip(batch, arrays, strict=True):
+            row[: len(array)] = array
+        return batch
+
+    images, objects, boxes, scores, labels = zip(*photos, strict=True)
+    return Features(
+        image=np.stack(images).astype(np.float32),
+        objects=padded(objects, np.float32),
+        object_count=np.array([len(rows) for rows in objects], np.int32),
+        boxes=padded(boxes, np.float32),
+        scores=padded(scores, np.float32),
+        labels=padded(labels, np.int32),
+    )
+
+
+def unstack(features: Features) -> list[PhotoFeatures]:
+    return [
+        PhotoFeatures(image, objects[:count], boxes[:count], scores[:count], labels[:count])
+        for image, objects, count, boxes, scores, labels in zip(
+            *map(np.asarray, features), strict=True
+        )
+    ]

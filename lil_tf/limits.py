@@ -1,0 +1,9 @@
+"""Every limit on what users bring. Each lies above what real use needs."""
+
+MAX_OBJECTS = 16
+MAX_PHOTO_PIXELS = 120_000_000
+MAX_PHOTO_BYTES = 200 * 2**20
+MAX_CAPTION_WORDS = 500
+MAX_CAPTION_CHARACTERS = 10_000
+MAX_CAPTION_FILE_BYTES = 512 * 2**20
+MAX_BEAM_WIDTH = 32

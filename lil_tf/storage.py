@@ -1,0 +1,72 @@
+"""Files on any file system that tf.io.gfile knows, written whole or not at all."""
+
+import json
+import posixpath
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import tensorflow as tf
+
+from lil_tf.errors import InputError
+
+PARTIAL_SUFFIX = ".partial"
+
+join = posixpath.join
+
+
+def read_bytes(path: str) -> bytes:
+    try:
+        with tf.io.gfile.GFile(path, "rb") as file:
+            return file.read()
+    except tf.errors.NotFoundError:
+        raise InputError(f"{path} does not exist") from None
+    except tf.errors.OpError as error:
+        raise InputError(f"cannot read {path}: {error.message}") from None
+
+
+def read_json(path: str) -> Any:
+    try:
+        return json.loads(read_bytes(path))
+    except ValueError as error:
+        raise InputError(f"{path} is not valid JSON: {error}") from None
+
+
+@contextmanager
+def replacing(path: str) -> Iterator[str]:
+    """Yields a temporary path to write. It becomes `path` only if the block succeeds."""
+    partial = f"{path}.{uuid.uuid4().hex[:8]}{PARTIAL_SUFFIX}"
+    try:
+        if folder := posixpath.dirname(path):
+            tf.io.gfile.makedirs(folder)
+        yield partial
+        tf.io.gfile.rename(partial, path, overwrite=True)
+    except tf.errors.OpError as error:
+        raise InputError(f"cannot write {path}: {error.message}") from None
+    finally:
+        with suppress(tf.errors.OpError):
+            tf.io.gfile.remove(partial)
+
+
+def write_bytes(path: str, content: bytes) -> None:
+    with replacing(path) as partial, tf.io.gfile.GFile(partial, "wb") as file:
+        file.write(content)
+
+
+def write_json(path: str, value: Any) -> None:
+    write_bytes(path, (json.dumps(value, indent=1, ensure_ascii=False) + "\n").encode())
+
+
+def read_versioned(path: str, kind: str, newest: int) -> dict[str, Any]:
+    """Reads the JSON file that describes a folder, and refuses a format from the future."""
+    content = read_json(path)
+    if not isinstance(content, dict) or content.get("format") != kind:
+        raise InputError(f"{path} is not a {kind} file")
+    version = content.get("version")
+    if not isinstance(version, int) or version > newest:
+        raise InputError(
+            f"{path} has {kind} version {version}, and this lil-tf reads up to version {newest}. "
+            "Upgrade lil-tf."
+        )
+    return content

@@ -1,0 +1,36 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+setup(
+    name="lil-tf",
+    version="0.1.0",
+    description="Image captioning with LSTM-in-LSTM: train on your photos, serve as one file.",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="MIT",
+    python_requires=">=3.11",
+    packages=find_packages(include=["lil_tf*", "training*", "serving*"]),
+    package_data={"lil_tf": ["py.typed", "shipped/*", "**/*.html", "**/*.css", "**/*.js"]},
+    install_requires=[
+        # The newest TF Serving image is 2.21, and it must know every op of an export.
+        "tensorflow>=2.21,<2.22",
+        "tensorflow-text>=2.21,<2.22",
+        "tensorflow-serving-api>=2.21,<2.22",
+        "keras>=3.15.1,<3.16",
+        "tensorboard>=2.20,<3",
+        "pycocoevalcap>=1.2,<2",
+        "numpy>=2,<3",
+        "huggingface-hub>=1,<3",
+        "safetensors>=0.5,<1",
+        "pillow>=11",
+        "jinja2>=3.1,<4",
+        "tqdm>=4.66,<5",
+    ],
+    extras_require={
+        "parse": ["spacy>=3.8,<3.9"],
+        "demo": ["scikit-image>=0.25"],
+        "dev": ["pytest", "hypothesis", "ruff", "mypy"],
+    },
+    entry_points={"console_scripts": ["lil-tf = lil_tf.cli:main"]},
+)

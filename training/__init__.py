@@ -1,0 +1,1 @@
+"""The commands prepare, fit, predict and evaluate."""
