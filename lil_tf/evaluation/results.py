@@ -1,0 +1,41 @@
+"""Results files, in COCO's layout: [{"image_id": ..., "caption": ...}]. Other keys are kept."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from lil_tf import storage
+from lil_tf.errors import InputError
+from lil_tf.limits import MAX_CAPTION_CHARACTERS
+
+Result = dict[str, Any]
+
+_LAYOUT = '[{"image_id": 42 or "a.jpg", "caption": "a dog runs"}, ...]'
+
+
+def read_results(path: str) -> list[Result]:
+    results = storage.read_json(path)
+    if not isinstance(results, list):
+        raise InputError(f"{path} is not a results file, which looks like {_LAYOUT}")
+    for number, result in enumerate(results, 1):
+        if problem := _problem(result):
+            raise InputError(f"{path}: result {number} {problem}")
+    return results
+
+
+def write_results(path: str, results: Iterable[Result]) -> None:
+    storage.write_json(path, list(results))
+
+
+def _problem(result: Any) -> str | None:
+    if not isinstance(result, dict) or type(result.get("image_id")) not in (int, str):
+        return f"has no image_id that is a whole number or a name. Expected {_LAYOUT}"
+    caption = result.get("caption")
+    if not isinstance(caption, str):
+        return f"has no caption that is text. Expected {_LAYOUT}"
+    if len(caption) > MAX_CAPTION_CHARACTERS:
+        return f"has {len(caption):,} characters, and the limit is {MAX_CAPTION_CHARACTERS:,}"
+    try:
+        caption.encode()
+    except UnicodeEncodeError:
+        return "has half of a character (a lone \\ud800-\\udfff escape) in its caption"
+    return None
