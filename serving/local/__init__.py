@@ -1,0 +1,1 @@
+"""The parts of the local stand-in for TF Serving. None of this is public."""

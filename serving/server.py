@@ -1,0 +1,126 @@
+"""Serves exports over gRPC and REST: a local stand-in for TF Serving, with its flags."""
+
+import argparse
+import logging
+import signal
+import sys
+import threading
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
+
+from lil_tf.command import Parser, run_command
+from lil_tf.errors import InputError
+
+if TYPE_CHECKING:
+    from serving.local.models import Models
+
+_GRACE_SECONDS = 10
+
+_log = logging.getLogger("lil_tf")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = Parser("server", __doc__)
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("--model_base_path", metavar="DIR", help="the folder of numbered versions")
+    source.add_argument(
+        "--model_config_file", metavar="FILE", help="several models, version policies and labels"
+    )
+    parser.add_argument("--model_name", default="lil", help="default: %(default)s")
+    parser.add_argument("--host", default="127.0.0.1", help="default: this machine only")
+    parser.add_argument("--port", type=_port, default=8500, help="for gRPC; default: %(default)s")
+    parser.add_argument("--rest_api_port", type=_port, default=0, help="default: no REST")
+    parser.add_argument(
+        "--file_system_poll_wait_seconds",
+        type=int,
+        default=1,
+        metavar="N",
+        help="how often to look for a new version; 0 looks once; default: %(default)s",
+    )
+    return run_command(parser, _serve, argv)
+
+
+def _port(text: str) -> int:
+    if not 0 <= int(text) < 2**16:
+        raise ValueError(text)
+    return int(text)
+
+
+def _serve(flags: argparse.Namespace) -> None:
+    from serving.local.grpc_service import make_grpc_server
+    from serving.local.models import Models
+    from serving.local.rest_service import RestServer
+
+    models = Models(_model_configs(flags))
+    host = f"[{flags.host}]" if ":" in flags.host else flags.host
+    grpc_server = make_grpc_server(models)
+    _load_first_versions(models)
+    with ExitStack() as running:
+        try:
+            grpc_port = grpc_server.add_insecure_port(f"{host}:{flags.port}")
+        except RuntimeError:
+            raise InputError(f"cannot listen on {host}:{flags.port}. Try another --port.") from None
+        grpc_server.start()
+        running.callback(lambda: grpc_server.stop(_GRACE_SECONDS).wait())
+        if flags.rest_api_port:
+            address = f"{host}:{flags.rest_api_port}"
+            try:
+                rest = running.enter_context(RestServer(models, flags.host, flags.rest_api_port))
+            except OSError:
+                raise InputError(
+                    f"cannot listen on {address}. Try another --rest_api_port."
+                ) from None
+            threading.Thread(target=rest.serve_forever, daemon=True).start()
+            running.callback(rest.shutdown)
+            _log.info("Serving REST on http://%s", address)
+
+        stop = threading.Event()
+        signal.signal(signal.SIGTERM, lambda *_: stop.set())
+        _log.info("Serving gRPC on %s:%d", host, grpc_port)
+        seconds = flags.file_system_poll_wait_seconds
+        while not stop.wait(seconds if seconds > 0 else None):
+            models.refresh()
+
+
+def _model_configs(flags: argparse.Namespace) -> Sequence[Any]:
+    from google.protobuf import text_format
+    from tensorflow_serving.config.model_server_config_pb2 import ModelConfig, ModelServerConfig
+
+    from lil_tf import storage
+
+    path = flags.model_config_file
+    if path is None:
+        return [ModelConfig(name=flags.model_name, base_path=flags.model_base_path)]
+    try:
+        text = storage.read_bytes(path).decode("utf-8-sig")
+        configs = text_format.Parse(text, ModelServerConfig()).model_config_list.config
+    except (text_format.ParseError, UnicodeDecodeError) as error:
+        raise InputError(f"{path} is not a model configuration: {error}") from None
+    if not configs:
+        raise InputError(f"{path} lists no model")
+    return configs
+
+
+def _load_first_versions(models: "Models") -> None:
+    """Like TF Serving, refuses to start on a broken version, and waits for a missing one."""
+    import tensorflow as tf
+
+    from lil_tf import storage
+    from lil_tf.export.session import GRAPH_FILE
+
+    models.refresh()
+    for model in models.by_name.values():
+        base = model.config.base_path
+        if any(version.error for version in model.versions.values()):
+            raise InputError(f"a version in {base} is broken. Remove it, or export a newer one.")
+        if not model.versions:
+            if tf.io.gfile.exists(storage.join(base, GRAPH_FILE)):
+                raise InputError(
+                    f"{base} is a single version. Give the folder that holds numbered versions."
+                )
+            _log.warning("%s has no version yet. Waiting for `lil-tf export --out %s`.", base, base)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

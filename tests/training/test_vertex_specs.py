@@ -1,0 +1,37 @@
+"""The specs in training/deploy, against Google's own message types. Nothing is sent anywhere."""
+
+from pathlib import Path
+
+import pytest
+import yaml
+from google.protobuf import json_format
+
+DEPLOY = Path(__file__).parents[2] / "training" / "deploy"
+
+
+@pytest.fixture(scope="module")
+def types():
+    return pytest.importorskip("google.cloud.aiplatform_v1.types", reason="needs the dev extra")
+
+
+def parse(file, message_type):
+    """Refuses unknown fields, unknown enum values and values of the wrong type."""
+    content = yaml.safe_load((DEPLOY / file).read_text())
+    return json_format.ParseDict(content, message_type.pb()())
+
+
+def test_the_job_has_one_chief_and_workers_that_run_the_same_command(types):
+    job = parse("job.yaml", types.CustomJobSpec)
+    chief, workers = job.worker_pool_specs
+    assert chief.replica_count == 1
+    assert workers.container_spec == chief.container_spec
+    # Without this there are no AIP_* folders, and a restart would begin again.
+    assert job.base_output_directory.output_uri_prefix.startswith("gs://")
+
+
+def test_the_study_maximises_the_metric_that_fit_reports(types):
+    tuning = parse("tuning.yaml", types.HyperparameterTuningJob)
+    (metric,) = tuning.study_spec.metrics
+    assert (metric.metric_id, metric.goal) == ("val_cider", metric.MAXIMIZE)
+    assert 0 < tuning.parallel_trial_count <= tuning.max_trial_count
+    assert tuning.trial_job_spec.base_output_directory.output_uri_prefix.startswith("gs://")
