@@ -1,0 +1,103 @@
+"""From a file's bytes to upright RGB pixels, or to the reason why not. Stock ops only."""
+
+from collections.abc import Callable
+from functools import partial
+
+import tensorflow as tf
+
+from lil_tf.limits import MAX_PHOTO_BYTES, MAX_PHOTO_PIXELS
+from lil_tf.vision import formats
+from lil_tf.vision.binary import Bytes
+from lil_tf.vision.exif import read_orientation, turn_upright
+
+TOO_MANY_BYTES = f"too large: over {MAX_PHOTO_BYTES // 2**20} MiB"
+
+_MAX_SIDE = 65_500  # The JPEG decoder's own limit. It also bounds the memory that a resize takes.
+
+# What else people bring, by a pattern for its first bytes. \C is any byte.
+_REFUSED = [
+    (r"$", "the file is empty"),
+    (r"\C{4}ftypavi[fs]", "AVIF is not supported: save the photo as JPEG"),
+    (r"\C{4}ftyp(hei|hev|mif1|msf1)", "HEIC is not supported: save the photo as JPEG"),
+    (r"(II\*\x00|MM\x00\*)", "TIFF and camera raw are not supported: save the photo as JPEG"),
+    (r"\x{feff}?\s*<", "not a photo: it holds HTML or XML, as a failed download often does"),
+    (r"", "not a photo: JPEG, PNG, WebP, GIF and BMP are supported"),
+]
+
+
+def decode_photo(content: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Scalar string -> uint8 [height, width, 3] and "", or one black pixel and the reason."""
+    too_long = tf.strings.length(content) > MAX_PHOTO_BYTES
+    file = Bytes(tf.cond(too_long, lambda: tf.constant(b""), lambda: content))
+    known = [
+        ("JPEG", formats.read_jpeg, file.holds(0, b"\xff\xd8\xff")),
+        ("PNG", formats.read_png, file.holds(0, b"\x89PNG") & file.holds(4, b"\r\n\x1a\n")),
+        ("WebP", formats.read_webp, file.holds(0, b"RIFF") & file.holds(8, b"WEBP")),
+        ("GIF", formats.read_gif, file.holds(0, b"GIF87a") | file.holds(0, b"GIF89a")),
+        ("BMP", formats.read_bmp, file.holds(0, b"BM") & file.holds(15, b"\0\0\0")),
+    ]
+    photo, reason, exif = tf.switch_case(
+        _first_true([matches for *_, matches in known] + [True]),
+        [partial(_decode, file, name, read) for name, read, _ in known],
+        default=partial(_refuse, file, too_long),
+    )
+    photo = turn_upright(photo, read_orientation(file, exif[0], exif[1]))
+    return tf.ensure_shape(photo, [None, None, 3]), reason
+
+
+def map_crops(
+    describe: Callable[[tf.Tensor], tf.Tensor], photo: tf.Tensor, boxes: tf.Tensor, size: int
+) -> tf.Tensor:
+    """Describes what lies in each box [N, 4], which is at least one pixel: [N, size]."""
+    extent = tf.gather(tf.shape(photo), [1, 0])
+
+    def describe_crop(box: tf.Tensor) -> tf.Tensor:
+        corners = tf.cast(tf.round(tf.reshape(box, [2, 2]) * tf.cast(extent, tf.float32)), tf.int32)
+        start = tf.clip_by_value(corners[0], 0, extent - 1)
+        end = tf.maximum(corners[1], start + 1)
+        return describe(photo[start[1] : end[1], start[0] : end[0]])
+
+    vectors = tf.map_fn(describe_crop, boxes, parallel_iterations=1)
+    return tf.reshape(vectors, [-1, size])
+
+
+def _decode(
+    file: Bytes, name: str, read: Callable[[Bytes], formats.Header]
+) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    header = read(file)
+    width, height = header.width, header.height
+    too_large = (tf.maximum(width, height) > _MAX_SIDE) | (width * height > MAX_PHOTO_PIXELS)
+    limit = f" pixels; the limit is {MAX_PHOTO_PIXELS:,} in all and {_MAX_SIDE:,} a side"
+    size = tf.strings.reduce_join(tf.strings.as_string([width, height]), separator="x")
+    reason = _first_reason(
+        [
+            (header.truncated, f"truncated: the {name} file ends before the photo does"),
+            (header.damaged, f"damaged: the {name} file's structure is broken"),
+            (header.unsupported, f"this kind of {name} is not supported: save it as a plain JPEG"),
+            (tf.minimum(width, height) < 1, f"damaged: the {name} file has no pixels"),
+            (too_large, "too large: " + size + limit),
+            (True, ""),
+        ]
+    )
+    photo = tf.cond(tf.equal(reason, ""), header.decode, _black_pixel)
+    return photo, reason, tf.cast(tf.stack(header.exif), tf.int64)
+
+
+def _refuse(file: Bytes, too_long: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    opening = tf.strings.substr(file.content, 0, 256)
+    cases = [(tf.strings.regex_full_match(opening, rf"{start}\C*"), why) for start, why in _REFUSED]
+    reason = _first_reason([(too_long, TOO_MANY_BYTES), *cases])
+    return _black_pixel(), reason, tf.zeros([2], tf.int64)
+
+
+def _black_pixel() -> tf.Tensor:
+    return tf.zeros([1, 1, 3], tf.uint8)
+
+
+def _first_true(conditions: list[tf.Tensor]) -> tf.Tensor:
+    return tf.cast(tf.where(tf.stack(conditions))[0, 0], tf.int32)
+
+
+def _first_reason(cases: list[tuple[tf.Tensor, tf.Tensor]]) -> tf.Tensor:
+    conditions, reasons = map(list, zip(*cases, strict=True))
+    return tf.stack(reasons)[_first_true(conditions)]

@@ -1,0 +1,203 @@
+"""What each photo format says of itself before it is decoded.
+
+A graph cannot catch an op's error, so whatever would make a decoder fail must be found here first.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from lil_tf.vision.binary import Bytes, Position, first, walk
+
+# A large JPEG is decoded at 1/2, 1/4 or 1/8 of its size, which is several times faster, as long as
+# its shorter side keeps this many pixels: one and a half times what the detector looks at.
+_ENOUGH_PIXELS = 576
+
+
+class Header(NamedTuple):
+    width: tf.Tensor
+    height: tf.Tensor
+    truncated: tf.Tensor
+    damaged: tf.Tensor
+    decode: Callable[[], tf.Tensor]  # -> uint8 [height, width, 3]; safe only if nothing is wrong
+    unsupported: tf.Tensor | bool = False
+    exif: tuple[Position, Position] = (0, 0)  # start and end
+
+
+def read_jpeg(file: Bytes) -> Header:
+    # Everything that looks like a marker, less the stuffing and restart markers within a scan.
+    before, after = file.values[:-1], file.values[1:]
+    markers = tf.where(tf.equal(before, 0xFF) & tf.not_equal(after, 0xFF) & (after > 0))[:, 0]
+    markers = tf.boolean_mask(markers, tf.not_equal(file.byte(markers + 1) // 8, 0xD0 // 8))
+    markers = tf.concat([markers, [file.size]], 0)
+
+    def next_marker(at: tf.Tensor) -> tf.Tensor:
+        return markers[tf.searchsorted(markers, [tf.minimum(at, file.size)])[0]]
+
+    # Going from segment to segment passes over thumbnails and stops before any appended video.
+    segments = walk(
+        next_marker(tf.constant(2, tf.int64)),
+        lambda at: (
+            next_marker(at + 2 + file.big(at + 2, 2)),
+            (at < file.size) & tf.not_equal(file.byte(at + 1), 0xD9),
+        ),
+    )
+    codes = file.byte(segments + 1)
+    frame_codes = [code for code in range(0xC0, 0xD0) if code not in (0xC4, 0xC8, 0xCC)]
+    other_codes = [0xC4, 0xCC, *range(0xD9, 0xDE), *range(0xE0, 0xF0), 0xFE]
+    is_frame = _among(codes, frame_codes)
+    frame, scan = first(segments, is_frame), first(segments, tf.equal(codes, 0xDA))
+    exif = first(segments, tf.equal(codes, 0xE1) & file.holds(segments + 4, b"Exif\0\0"))
+    height, width = file.big(frame + 5, 2), file.big(frame + 7, 2)
+    sound = [
+        tf.reduce_all(_among(codes[:-1], frame_codes + other_codes)),
+        tf.equal(tf.math.count_nonzero(is_frame), 1),
+        frame < scan,
+        first(segments, tf.equal(codes, 0xDB)) < scan,  # The quantisation tables.
+        scan < file.size,
+    ]
+    supported = [
+        _among(file.byte(frame + 1), [0xC0, 0xC1, 0xC2, 0xC9, 0xCA]),  # Not lossless, for one.
+        tf.equal(file.byte(frame + 4), 8),  # Bits a sample.
+        _among(file.byte(frame + 9), [1, 3, 4]),  # Grey, colour or CMYK.
+    ]
+
+    def decode() -> tf.Tensor:
+        def at_ratio(ratio: int) -> Callable[[], tf.Tensor]:
+            return lambda: tf.io.decode_jpeg(file.content, 3, ratio, dct_method="INTEGER_ACCURATE")
+
+        large = tf.minimum(height, width) >= _ENOUGH_PIXELS * np.array([2, 4, 8])
+        halvings = tf.math.count_nonzero(large, dtype=tf.int32)
+        return tf.switch_case(halvings, [at_ratio(ratio) for ratio in (1, 2, 4, 8)])
+
+    return Header(
+        width,
+        height,
+        truncated=tf.not_equal(codes[-1], 0xD9),
+        damaged=~tf.reduce_all(sound),
+        decode=decode,
+        unsupported=~tf.reduce_all(supported),
+        exif=(exif + 4, exif + 2 + file.big(exif + 2, 2)),
+    )
+
+
+def read_png(file: Bytes) -> Header:
+    chunks = walk(
+        8,
+        lambda at: (at + 12 + file.big(at, 4), (at < file.size) & ~file.holds(at + 4, b"IEND")),
+    )
+    exif = first(chunks, file.holds(chunks + 4, b"eXIf"))
+    pixels = first(chunks, file.holds(chunks + 4, b"IDAT"))
+    return Header(
+        width=file.big(16, 4),
+        height=file.big(20, 4),
+        truncated=~file.holds(chunks[-1] + 4, b"IEND") | (chunks[-1] + 12 > file.size),
+        damaged=pixels > file.size,
+        decode=lambda: tf.io.decode_png(file.content, 3),
+        unsupported=~file.holds(12, b"IHDR"),  # Xcode's variant begins with another chunk.
+        exif=(exif + 8, exif + 8 + file.big(exif, 4)),
+    )
+
+
+def read_webp(file: Bytes) -> Header:
+    end = 8 + file.little(4, 4)
+
+    def step(at: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        following = at + 8 + (file.little(at + 4, 4) + 1) // 2 * 2
+        return following, following < tf.minimum(end, file.size)
+
+    chunks = walk(12, step)
+    exif = first(chunks, file.holds(chunks, b"EXIF"))
+    lossy, lossless, extended = (file.holds(12, name) for name in (b"VP8 ", b"VP8L", b"VP8X"))
+    width, height = tf.unstack(
+        tf.where(
+            extended,
+            file.little(tf.constant([24, 27], tf.int64), 3) + 1,
+            tf.where(
+                lossless,
+                file.little(21, 4) // np.array([1, 2**14]) % 2**14 + 1,
+                file.little(tf.constant([26, 28], tf.int64), 2) % 2**14,
+            ),
+        )
+    )
+    return Header(
+        width,
+        height,
+        truncated=end > file.size,
+        damaged=~(lossy | lossless | extended),
+        decode=lambda: _first_frame(file.content),
+        exif=(exif + 8, exif + 8 + file.little(exif + 4, 4)),
+    )
+
+
+def read_gif(file: Bytes) -> Header:
+    def palette_size(flags: tf.Tensor) -> tf.Tensor:
+        return flags // 128 * 6 * 2 ** (flags % 8)
+
+    def step(at: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Data comes in pieces, each after its length. After length 0, "!" opens an extension."""
+        length = file.byte(at)
+        more = (length > 0) | tf.equal(file.byte(at + 1), ord("!"))
+        return tf.where(length > 0, at + 1 + length, at + 3), more
+
+    start = 13 + palette_size(file.byte(10))
+    frame = tf.where(file.holds(start, b"!"), walk(start + 2, step)[-1] + 1, start)
+    end = walk(frame + 11 + palette_size(file.byte(frame + 9)), step)[-1] + 1
+    return Header(
+        width=file.little(frame + 5, 2),
+        height=file.little(frame + 7, 2),
+        truncated=(end > file.size) | (file.byte(end - 1) > 0),
+        damaged=~file.holds(frame, b","),
+        # The decoder would unpack every frame of an animation, so the file is ended after one.
+        decode=lambda: _first_frame(tf.strings.substr(file.content, np.int64(0), end) + b";"),
+    )
+
+
+def read_bmp(file: Bytes) -> Header:
+    """Also decodes: TensorFlow's decoder ignores palettes and refuses bytes after the pixels."""
+    start, header_size = file.little(10, 4), file.little(14, 4)
+    width, signed_height = file.little(18, 4), (file.little(22, 4) + 2**31) % 2**32 - 2**31
+    height, depth, compression = tf.abs(signed_height), file.little(28, 2), file.little(30, 4)
+    row_size = (width * depth + 31) // 32 * 4
+    usual_masks = tf.equal(compression, 3) & tf.equal(file.little(54, 4), 0xFF0000)
+
+    def decode() -> tf.Tensor:
+        rows = tf.reshape(file.values[start : start + height * row_size], [height, row_size])
+
+        def direct() -> tf.Tensor:
+            return tf.reshape(rows[:, : width * depth // 8], [height, width, -1])[:, :, :3]
+
+        def from_palette() -> tf.Tensor:
+            values = np.arange(256)[:, None]
+            indices = values // 2 ** tf.range(8 - depth, -1, -depth) % 2**depth
+            colours = file.byte(14 + header_size + 4 * indices[:, :, None] + np.arange(3))
+            pixels = tf.gather(tf.cast(colours, tf.uint8), tf.cast(rows, tf.int32))
+            return tf.reshape(pixels, [height, -1, 3])[:, :width]
+
+        pixels = tf.reverse(tf.cond(depth > 8, direct, from_palette), [2])  # Stored as BGR.
+        return tf.cond(signed_height > 0, lambda: tf.reverse(pixels, [0]), lambda: pixels)
+
+    supported = [
+        header_size >= 40,
+        _among(depth, [1, 4, 8, 24, 32]),
+        usual_masks | (compression < 1),
+    ]
+    unsupported = ~tf.reduce_all(supported)
+    return Header(
+        width,
+        height,
+        truncated=(file.size < 54) | ~unsupported & (start + height * row_size > file.size),
+        damaged=start < 14 + header_size,
+        decode=decode,
+        unsupported=unsupported,
+    )
+
+
+def _among(values: tf.Tensor, choices: list[int]) -> tf.Tensor:
+    return tf.reduce_any(tf.equal(tf.expand_dims(values, -1), choices), -1)
+
+
+def _first_frame(content: tf.Tensor) -> tf.Tensor:
+    return tf.raw_ops.DecodeImage(contents=content, expand_animations=False)[:, :, :3]
