@@ -10,6 +10,9 @@ _LETTER = rf"(?:[^\P{{L}}{_UNSPACED}]|[\p{{N}}\p{{M}}\x{{200C}}\x{{200D}}])"
 _WORD = rf"(?:\p{{N}}+(?:[.,:/]\p{{N}}+)+{_LETTER}*|{_LETTER}+)(?:['×&-]{_LETTER}+)*"
 _STOP = "[.!?。！？]"
 _TOKEN = rf"[{_UNSPACED}]\p{{M}}*|{_WORD}|{_STOP}"
+_INVISIBLE = r"[\x{AD}\x{2060}\x{FE00}-\x{FE0F}]"  # Soft hyphen, word joiner, variation selectors.
+# Marks and joiners that follow no letter, as inside emoji, would become words that show nothing.
+_LOOSE_MARKS = r"(^|[^\p{L}\p{N}\p{M}\x{200C}\x{200D}])[\p{M}\x{200C}\x{200D}]+"
 
 
 def tokenize(captions: Sequence[str]) -> list[list[str]]:
@@ -21,6 +24,8 @@ def tokenize(captions: Sequence[str]) -> list[list[str]]:
     text = tensorflow_text.normalize_utf8(tf.constant(list(captions), tf.string), "NFC")
     text = tf.strings.lower(text, encoding="utf-8")
     text = tf.strings.regex_replace(text, "’", "'")
+    text = tf.strings.regex_replace(text, _INVISIBLE, "")
+    text = tf.strings.regex_replace(text, _LOOSE_MARKS, r"\1")
     text = tf.strings.regex_replace(text, r"^[^\p{L}\p{N}]+|[^\p{L}\p{N}\p{M}]+$", "")
     text = tf.strings.regex_replace(text, rf"({_STOP})(?:\s*{_STOP})+", r"\1")
     pieces = tensorflow_text.regex_split(text, _TOKEN, _TOKEN)

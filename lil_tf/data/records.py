@@ -5,7 +5,7 @@ The manifest is written last, so a folder that has one is whole.
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -48,13 +48,7 @@ class Records:
 
     @classmethod
     def open(cls, folder: str) -> "Records":
-        path = storage.join(folder, MANIFEST)
-        if not tf.io.gfile.exists(path):
-            raise InputError(
-                f"{folder} has no {MANIFEST}. Run `lil-tf prepare --out {folder}`; "
-                "if that was interrupted, the same command finishes it."
-            )
-        manifest = storage.read_versioned(path, _FORMAT, _VERSION)
+        manifest = read_manifest(folder)
         try:
             return cls(
                 folder=folder,
@@ -68,6 +62,7 @@ class Records:
                 source=manifest["source"],
             )
         except (KeyError, TypeError, AttributeError) as error:
+            path = storage.join(folder, MANIFEST)
             raise InputError(f"{path} is damaged ({error!r}). Prepare it again.") from None
 
     def publish(self) -> None:
@@ -109,6 +104,16 @@ class Records:
                 return np.asarray(examples).tolist()
             problem = f"does not hold the {shard.photos} photos that the manifest lists"
         raise InputError(f"the shard {path} {problem}. Restore it, or prepare the records again.")
+
+
+def read_manifest(folder: str) -> dict[str, Any]:
+    path = storage.join(folder, MANIFEST)
+    if not tf.io.gfile.exists(path):
+        raise InputError(
+            f"{folder} has no {MANIFEST}. Run `lil-tf prepare --out {folder}`; "
+            "if that was interrupted, the same command finishes it."
+        )
+    return storage.read_versioned(path, _FORMAT, _VERSION)
 
 
 def write_shard(folder: str, file: str, records: Iterable[Record]) -> Shard:

@@ -1,0 +1,72 @@
+"""Finds the photo that a caption file or a split list means by a name."""
+
+import posixpath
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from urllib.parse import unquote
+
+_PHOTO_ENDING = re.compile(r"\.(jpe?g|jfif|png|webp|gif|bmp|tiff?|hei[cf]|avif)(#\d+)?$", re.I)
+_ADDRESS = re.compile(r"(?:https?|file)://([^?#]*)", re.I)
+_DEEPEST = 32  # Folders of a path that are compared.
+_FEW = 8
+
+_Key = tuple[str, ...]
+
+
+def looks_like_photo(text: object) -> bool:
+    return isinstance(text, str) and bool(_PHOTO_ENDING.search(_path(text)[-20:]))
+
+
+def path_parts(name: str) -> list[str]:
+    """Folders and file name, alike for Windows, macOS, addresses and Flickr's "a.jpg#0"."""
+    path = unicodedata.normalize("NFC", re.sub(r"#\d+$", "", _path(name)))
+    return [part for part in re.split(r"[/\\]", path) if part not in ("", ".", "..")] or [""]
+
+
+def same_folders(first: str, second: str) -> bool:
+    """Whether the folders of two paths agree, as far up as both of them go."""
+    folders = (reversed(path_parts(name.casefold())[:-1]) for name in (first, second))
+    return all(one == other for one, other in zip(*folders, strict=False))
+
+
+class NameIndex:
+    """Forgives case, leading folders, a missing extension and a number's leading zeros."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._names = set(names)
+        self._by_path: dict[_Key, list[str]] = defaultdict(list)
+        self._by_tail: dict[_Key, list[str]] = defaultdict(list)
+        for name in sorted(self._names):
+            *folders, file = path_parts(name.casefold())
+            for last in {file, _without_zeros(posixpath.splitext(file)[0])}:
+                key = (*folders, last)
+                self._by_path[key].append(name)
+                for start in range(1, len(key)):
+                    self._by_tail[key[start:]].append(name)
+
+    def matches(self, written: str) -> list[str]:
+        """The names that fit best. More than one means that `written` is ambiguous."""
+        if written in self._names:
+            return [written]
+        *folders, file = path_parts(written.casefold())
+        key = (*folders[-_DEEPEST:], _without_zeros(file))
+        shorter = (self._by_path.get(key[start:]) for start in range(1, len(key)))
+        names = self._by_path.get(key) or self._by_tail.get(key) or next(filter(None, shorter), [])
+        if 1 < len(names) <= _FEW:  # A.jpg and a.jpg, or 7.jpg and 007.jpg.
+            spelled = path_parts(written)[-1]
+            files = {name: path_parts(name)[-1] for name in names}
+            exact = [n for n in names if spelled in (files[n], posixpath.splitext(files[n])[0])]
+            return exact or names
+        return names
+
+
+def _path(name: str) -> str:
+    address = _ADDRESS.match(name.strip())
+    return unquote(address[1]) if address else name.strip()
+
+
+def _without_zeros(stem: str) -> str:
+    # Spreadsheets turn 000000030752 into 30752.
+    return stem.lstrip("0") or "0" if stem.isdecimal() else stem
