@@ -38,4 +38,12 @@ def _problem(result: Any) -> str | None:
         caption.encode()
     except UnicodeEncodeError:
         return "has half of a character (a lone \\ud800-\\udfff escape) in its caption"
+    triplets = result.get("triplets", [])
+    if not isinstance(triplets, list) or not all(map(_is_ranked, triplets)):
+        return 'has "triplets" that are not a list of {"rank": 1 or more, or null}'
     return None
+
+
+def _is_ranked(triplet: Any) -> bool:
+    rank = triplet.get("rank", 0) if isinstance(triplet, dict) else 0
+    return rank is None or (type(rank) is int and rank >= 1)

@@ -1,0 +1,92 @@
+"""Pairs results files with the photos of a split, and says what does not pair."""
+
+import posixpath
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import PurePath
+from typing import NamedTuple
+
+import numpy as np
+
+from lil_tf.data.records import Record
+from lil_tf.errors import InputError
+from lil_tf.evaluation.results import Result
+
+
+class Photo(NamedTuple):
+    """A record without its feature vectors, which would fill the memory."""
+
+    name: str
+    image_id: int | str
+    references: list[str]
+    boxes: np.ndarray  # [K, 4]
+    labels: np.ndarray  # [K]
+
+
+class Matched(NamedTuple):
+    photos: list[Photo]  # Those that every file has.
+    systems: dict[str, list[Result]]  # By a short name for the file; one result a photo.
+    warnings: list[str]
+
+
+def match(files: Mapping[str, Sequence[Result]], records: Iterable[Record], split: str) -> Matched:
+    """files: each path's results. A result names its photo by id or by file name."""
+    photos = [
+        Photo(r.name, r.image_id, r.captions, r.features.boxes, r.features.labels) for r in records
+    ]
+    index_of = {str(key): i for i, p in enumerate(photos) for key in (p.name, p.image_id)}
+    found, warnings = [], []
+    for path, results in files.items():
+        own, strangers = _by_photo(path, results, index_of)
+        if not own:
+            has = f"has {_some(strangers)}" if strangers else "is empty"
+            raise InputError(
+                f"{path} has no photo of the {split} split. The file {has}, and the split has "
+                f"{_some([photo.image_id for photo in photos])}. Check --data and --split."
+            )
+        if strangers:
+            warnings.append(f"{path} has {_some(strangers)} outside the {split} split: ignored.")
+        if absent := [photo.image_id for index, photo in enumerate(photos) if index not in own]:
+            warnings.append(f"{path} misses {_some(absent)} of the {split} split.")
+        found.append(own)
+
+    shared = [index for index in range(len(photos)) if all(index in own for own in found)]
+    if not shared:
+        raise InputError("no photo is in every results file, so they cannot be compared.")
+    if len(shared) < len(photos):
+        warnings.append(
+            f"Scores cover {len(shared):,} of the split's {len(photos):,} photos, "
+            "and do not compare with scores on all of them."
+        )
+    names = _short_names(list(files))
+    systems = {name: [own[i] for i in shared] for name, own in zip(names, found, strict=True)}
+    return Matched([photos[index] for index in shared], systems, warnings)
+
+
+def _by_photo(
+    path: str, results: Sequence[Result], index_of: Mapping[str, int]
+) -> tuple[dict[int, Result], list[int | str]]:
+    own: dict[int, Result] = {}
+    strangers, repeated = [], {}
+    for result in results:
+        index = index_of.get(str(result["image_id"]))
+        if index is None:
+            strangers.append(result["image_id"])
+        elif index in own:
+            repeated[index] = result["image_id"]
+        else:
+            own[index] = result
+    if repeated:
+        raise InputError(f"{path} repeats {_some(list(repeated.values()))}. Keep one caption each.")
+    return own, strangers
+
+
+def _some(ids: Sequence[int | str]) -> str:
+    examples = ", ".join(map(repr, ids[:3])) + ", ..." * (len(ids) > 3)
+    return f"{len(ids):,} photo{'s' * (len(ids) != 1)} ({examples})"
+
+
+def _short_names(paths: Sequence[str]) -> list[str]:
+    """The files' names; failing that their folders' names; failing that their paths."""
+    stems = [PurePath(path).stem for path in paths]
+    folders = [posixpath.basename(posixpath.dirname(path)) or "." for path in paths]
+    return next(names for names in (stems, folders, [*paths]) if len(set(names)) == len(paths))

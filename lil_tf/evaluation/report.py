@@ -1,0 +1,115 @@
+"""A comparison as a folder: scores.json, captions.csv and one self-contained index.html."""
+
+import base64
+import io
+import logging
+from collections import Counter
+from collections.abc import Iterable
+from itertools import chain
+from typing import NamedTuple
+
+import jinja2
+import numpy as np
+from PIL import Image, ImageOps
+
+from lil_tf import storage
+from lil_tf.errors import InputError
+from lil_tf.evaluation import tables
+from lil_tf.evaluation.comparison import STANDARD_METRICS, Comparison
+from lil_tf.evaluation.nouns import POSITIONS
+from lil_tf.evaluation.plots import Curve, Plot, line_plot
+from lil_tf.evaluation.tally import RESAMPLES
+from lil_tf.evaluation.triplets import TRIPLET_METRICS
+
+_CASES = 6
+_THUMBNAIL = (400, 400)
+
+
+class _Thumbnail(NamedTuple):
+    uri: str
+    aspect: float
+
+
+def write_report(comparison: Comparison, out: str, *, subject: str, images: str | None) -> None:
+    """subject: what was scored, for the heading. images: the folder of the photos, if at hand."""
+    storage.write_json(storage.join(out, "scores.json"), comparison.as_json())
+    storage.write_bytes(storage.join(out, "captions.csv"), tables.caption_table(comparison))
+
+    galleries = _galleries(comparison)
+    shown = {comparison.matched.photos[index].name for index in chain(*galleries.values())}
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("lil_tf.evaluation", "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(figure=tables.figure, metric_title=tables.title)
+    page = environment.get_template("report.html").render(
+        comparison=comparison,
+        subject=subject,
+        standard_metrics=STANDARD_METRICS,
+        triplet_metrics=TRIPLET_METRICS,
+        resamples=RESAMPLES,
+        plots=[_length_plot(comparison), *_noun_plots(comparison)],
+        galleries=galleries,
+        thumbnails=_thumbnails(images, sorted(shown)) if images else None,
+    )
+    storage.write_bytes(storage.join(out, "index.html"), page.encode())
+
+
+def _galleries(comparison: Comparison) -> dict[str, list[int]]:
+    """Photo numbers under each heading. Best and worst go by the first system's CIDEr."""
+    count = len(comparison.matched.photos)
+    sample = np.random.default_rng(0).permutation(count).tolist()
+    if not comparison.photo_cider:
+        return {"Photos": sample}
+    ranked = np.argsort(-next(iter(comparison.photo_cider.values())), kind="stable").tolist()
+    cases = min(_CASES, count // 2)
+    best, worst = ranked[:cases], ranked[::-1][:cases]
+    others = [index for index in sample if index not in best + worst][:_CASES]
+    return {"Best cases": best, "Worst cases": worst, "Others, at random": others}
+
+
+def _length_plot(comparison: Comparison) -> Plot:
+    texts = comparison.texts
+    captions: dict[int | None, Iterable[str]] = {None: chain(*texts.references)}
+    captions.update(enumerate(texts.systems.values()))
+    counts = {key: Counter(len(text.split()) for text in own) for key, own in captions.items()}
+    lengths = range(max(map(max, counts.values())) + 1)
+    curves = {key: {n: 100 * own[n] / own.total() for n in lengths} for key, own in counts.items()}
+    return line_plot("Length (% of captions)", "words", curves)
+
+
+def _noun_plots(comparison: Comparison) -> list[Plot]:
+    if comparison.references["all"]["noun_repeat_rate"] is None:
+        return []
+
+    def curves(metric: str) -> dict[int | None, Curve]:
+        return {
+            number: {k: 100 * s.value for k in POSITIONS if (s := scores["all"][f"{metric}_{k}"])}
+            for number, scores in enumerate(comparison.scores.values())
+        }
+
+    return [
+        line_plot("Precision of the k-th noun (%)", "k", curves("noun_precision")),
+        line_plot("Recall by the first k nouns (%)", "k", curves("noun_recall")),
+    ]
+
+
+def _thumbnails(folder: str, names: Iterable[str]) -> dict[str, _Thumbnail]:
+    thumbnails = {}
+    for name in names:
+        try:
+            thumbnails[name] = _thumbnail(storage.read_bytes(storage.join(folder, name)))
+        except (InputError, OSError, Image.DecompressionBombError) as error:
+            logging.getLogger("lil_tf").warning("The report goes without %s: %s", name, error)
+    return thumbnails
+
+
+def _thumbnail(content: bytes) -> _Thumbnail:
+    photo = ImageOps.exif_transpose(Image.open(io.BytesIO(content))).convert("RGB")
+    photo.thumbnail(_THUMBNAIL)
+    photo.save(jpeg := io.BytesIO(), "JPEG", quality=85)
+    uri = "data:image/jpeg;base64," + base64.b64encode(jpeg.getvalue()).decode()
+    return _Thumbnail(uri, photo.width / photo.height)
