@@ -1,12 +1,15 @@
 """Files on any file system that tf.io.gfile knows, written whole or not at all."""
 
+import io
 import json
 import posixpath
 import uuid
-from collections.abc import Iterator
+import zipfile
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from lil_tf.errors import InputError
@@ -70,3 +73,17 @@ def read_versioned(path: str, kind: str, newest: int) -> dict[str, Any]:
             "Upgrade lil-tf."
         )
     return content
+
+
+def write_arrays(path: str, arrays: Mapping[str, Any]) -> None:
+    buffer = io.BytesIO()
+    np.savez(buffer, **arrays)
+    write_bytes(path, buffer.getvalue())
+
+
+def read_arrays(path: str) -> dict[str, np.ndarray]:
+    """Reads an .npz file, whose checksums reveal damage."""
+    try:
+        return dict(np.load(io.BytesIO(read_bytes(path))))
+    except (ValueError, EOFError, OSError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} is damaged: {error}") from None

@@ -1,0 +1,44 @@
+"""How to use this machine: which precision, and how to spread work over its cores."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import tensorflow as tf
+
+
+def has_fast_bfloat16() -> bool:
+    if gpus := tf.config.list_physical_devices("GPU"):
+        details = map(tf.config.experimental.get_device_details, gpus)
+        return all(gpu.get("compute_capability", (0, 0)) >= (8, 0) for gpu in details)
+    cpuinfo = Path("/proc/cpuinfo")
+    flags = set(cpuinfo.read_text().split()) if cpuinfo.exists() else set()
+    # Without oneDNN, TensorFlow emulates bfloat16 whatever the processor can do.
+    onednn = os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "0"
+    return onednn and bool(flags & {"avx512_bf16", "amx_bf16"})
+
+
+def choose_precision(wanted: str) -> str:
+    if wanted != "auto":
+        return wanted
+    return "bfloat16" if has_fast_bfloat16() else "float32"
+
+
+def count_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def configure_lanes() -> int:
+    """Returns into how many lanes, which run side by side, a device should split its batch.
+
+    A recurrent step's products are too small to share between threads with much gain, so on a few
+    cores it is faster to give each core its own rows. Call this before running any op.
+    """
+    if tf.config.list_physical_devices("GPU"):
+        return 1
+    cores = count_cores()
+    if cores <= 4:
+        with suppress(RuntimeError):  # TensorFlow is already running; lanes still work.
+            tf.config.threading.set_intra_op_parallelism_threads(1)
+            tf.config.threading.set_inter_op_parallelism_threads(cores)
+    return min(cores, 4)

@@ -1,0 +1,115 @@
+"""The two LSTMs of the paper (Sec. 3.2), as Keras layers."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+
+def lstm_update(gates: tf.Tensor, cell: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """gates [N, 4H] (input, forget, output, candidate), cell [N, H] -> hidden, cell."""
+    input_gate, forget_gate, output_gate, candidate = tf.split(gates, 4, axis=-1)
+    cell = tf.sigmoid(forget_gate) * cell + tf.sigmoid(input_gate) * tf.tanh(candidate)
+    return tf.sigmoid(output_gate) * tf.tanh(cell), cell
+
+
+class _LSTM(keras.layers.Layer):
+    def __init__(self, units: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.units = units
+
+    def _add_gates(self, input_size: int, recurrent_size: int) -> None:
+        # Two kernels, so that the inputs can be projected outside the loop.
+        width = 4 * self.units
+        self.kernel = self.add_weight(name="kernel", shape=(input_size, width))
+        self.recurrent_kernel = self.add_weight(
+            name="recurrent_kernel", shape=(recurrent_size, width)
+        )
+        self.bias = self.add_weight(name="bias", shape=(width,), initializer=_open_forget_gate)
+
+    def project(self, inputs: tf.Tensor) -> tf.Tensor:
+        """inputs [N, size] -> their share of the gates [N, 4H], bias included."""
+        return tf.nn.bias_add(tf.matmul(inputs, self.kernel), self.bias)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "units": self.units}
+
+
+def _open_forget_gate(shape: tuple[int], dtype: Any = None) -> tf.Tensor:
+    return tf.cast(tf.repeat([0, 1, 0, 0], shape[0] // 4), dtype)
+
+
+@keras.saving.register_keras_serializable(package="lil_tf")
+class InnerLSTM(_LSTM):
+    """Rereads the objects, best detection first, for every word (Sec. 3.2.2).
+
+    objects [B, K, size], object_mask [B, K], outer_hidden [B, H] -> context [B, H]
+
+    Starts from outer_hidden (m_{t-1}) and an empty cell. Masked slots change nothing. The paper
+    does not cover photos without objects; for those the context is outer_hidden.
+    """
+
+    def build(self, objects_shape: tuple[int, ...]) -> None:
+        self._add_gates(objects_shape[-1], self.units)
+
+    def call(
+        self, objects: tf.Tensor, object_mask: tf.Tensor, outer_hidden: tf.Tensor
+    ) -> tf.Tensor:
+        object_mask = tf.cast(object_mask, tf.bool)
+        count = tf.reduce_sum(tf.cast(object_mask, tf.int32), axis=1)
+        gates = self.project(tf.gather_nd(objects, tf.where(object_mask)))
+        return self.read(gates, tf.cumsum(count, exclusive=True), count, outer_hidden)
+
+    def compute_output_shape(self, objects_shape: tuple[int, ...]) -> tuple[int, ...]:
+        return (objects_shape[0], self.units)
+
+    def read(
+        self, object_gates: tf.Tensor, first: tf.Tensor, count: tf.Tensor, hidden: tf.Tensor
+    ) -> tf.Tensor:
+        """Row n of hidden [N, H] reads `count[n]` rows of object_gates [M, 4H] from `first[n]`."""
+        # With the busiest rows first, those that still read are a prefix and the rest cost nothing.
+        count, order = tf.math.top_k(count, k=tf.size(count))
+        first = tf.gather(first, order)
+        kernel = tf.convert_to_tensor(self.recurrent_kernel)
+
+        def read_slot(slot: tf.Tensor, hidden: tf.Tensor, cell: tf.Tensor) -> tuple[tf.Tensor, ...]:
+            rows = tf.reduce_sum(tf.cast(count > slot, tf.int32))
+            gates = tf.matmul(hidden[:rows], kernel) + tf.gather(object_gates, first[:rows] + slot)
+            updated, cell = lstm_update(gates, cell[:rows])
+            return slot + 1, tf.concat([updated, hidden[rows:]], axis=0), cell
+
+        slots = tf.reduce_max(count)
+        any_rows = tf.TensorShape([None, self.units])
+        _, context, _ = tf.while_loop(
+            lambda slot, *_: slot < slots,
+            read_slot,
+            (tf.constant(0), tf.gather(hidden, order), tf.zeros_like(hidden)),
+            shape_invariants=(tf.TensorShape([]), any_rows, any_rows),
+        )
+        return tf.ensure_shape(tf.gather(context, tf.math.invert_permutation(order)), hidden.shape)
+
+
+@keras.saving.register_keras_serializable(package="lil_tf")
+class OuterLSTM(_LSTM):
+    """The cell that takes one word (Sec. 3.2.2).
+
+    (word [B, size], context [B, size]), (hidden [B, H], cell [B, H]) -> hidden, [hidden, cell]
+
+    The gates see [word; hidden; context]. The context is the inner LSTM's output, or the image
+    before the first word.
+    """
+
+    def __init__(self, units: int, **kwargs: Any) -> None:
+        super().__init__(units, **kwargs)
+        self.state_size = [units, units]
+        self.output_size = units
+
+    def build(self, inputs_shape: Any) -> None:
+        word_shape, context_shape = inputs_shape
+        self._add_gates(word_shape[-1], self.units + context_shape[-1])
+
+    def call(self, inputs: Any, states: Any) -> tuple[tf.Tensor, list[tf.Tensor]]:
+        (word, context), (hidden, cell) = inputs, states
+        recurrent = tf.matmul(tf.concat([hidden, context], axis=-1), self.recurrent_kernel)
+        hidden, cell = lstm_update(self.project(word) + recurrent, cell)
+        return hidden, [hidden, cell]

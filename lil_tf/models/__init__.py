@@ -1,0 +1,1 @@
+"""LSTM-in-LSTM and its baselines, behind one step interface."""

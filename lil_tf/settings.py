@@ -1,0 +1,161 @@
+"""Settings of the model, of training and of decoding. Each default is written once, here."""
+
+import argparse
+import math
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from lil_tf.command import whole_number
+from lil_tf.errors import InputError
+from lil_tf.limits import MAX_BEAM_WIDTH, MAX_CAPTION_WORDS
+
+LENGTHS = ("any", "short", "long")  # A length class is its position here.
+
+
+def _setting(default: Any, help: str, **rules: Any) -> Any:
+    """A field that is also a flag. Rules: `choices`, or `kind` with `low` and `high`."""
+    return field(default=default, metadata={"help": help, "kind": type(default), **rules})
+
+
+class _Checked:
+    def __post_init__(self: Any) -> None:
+        for setting in fields(self):
+            value, rules = getattr(self, setting.name), setting.metadata
+            if value is None and setting.default is None:
+                continue
+            if "choices" in rules:
+                fits, wanted = value in rules["choices"], f"one of {', '.join(rules['choices'])}"
+            elif "low" in rules:
+                low, high = rules["low"], rules.get("high", math.inf)
+                whole = rules["kind"] is int
+                fits = low <= value <= high and math.isfinite(value)
+                fits = fits and (not whole or value == int(value))
+                span = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
+                wanted = f"a {'whole ' if whole else ''}number {span}"
+            else:
+                continue
+            if not fits:
+                raise InputError(f"{flag_of(setting.name)} is {value!r}; it must be {wanted}")
+
+
+@dataclass(frozen=True)
+class Architecture(_Checked):
+    model: str = _setting(
+        "lil",
+        "LSTM-in-LSTM or a baseline",
+        choices=("lil", "nic", "neuraltalk", "mrnn", "attention"),
+    )
+    hidden_size: int = _setting(512, "width of every layer", low=1, high=4096)
+    standardize: bool = _setting(True, "standardise features inside the model")
+    length_classes: bool = _setting(True, "learn to write short and long captions on request")
+    image_every_word: bool = _setting(True, "lil: add the image to the context at every word")
+    object_details: bool = _setting(False, "also read each object's box, score and label")
+    objects: str = _setting(
+        "reread",
+        "lil: read the objects before every word, or an ablation of that",
+        choices=("reread", "once", "shuffled", "none"),
+    )
+
+
+@dataclass(frozen=True)
+class Training(_Checked):
+    epochs: int | None = _setting(
+        None, "passes over the captions (default: 6, or more to make 300 steps)", kind=int, low=0
+    )
+    max_steps: int | None = _setting(None, "steps, in place of whole epochs", kind=int, low=1)
+    batch_size: int = _setting(128, "captions in a step, over all workers", low=1, high=65536)
+    optimizer: str = _setting("adam", "Adam, or SGD with momentum", choices=("adam", "sgd"))
+    learning_rate: float = _setting(2e-3, "peak of the warm-up and cosine schedule", low=0)
+    weight_decay: float = _setting(0.0, "decoupled for Adam; the L2 term for SGD", low=0)
+    dropout: float = _setting(0.5, "dropout before the softmax", low=0, high=0.95)
+    input_dropout: float = _setting(0.25, "dropout on features and words", low=0, high=0.95)
+    label_smoothing: float = _setting(0.1, "share spread over all words", low=0, high=0.9)
+    averaging: float = _setting(
+        0.0, "decay of a moving average of the weights; 0 is off", low=0, high=0.99999
+    )
+    self_critical_epochs: int = _setting(0, "passes of a second stage that raises CIDEr", low=0)
+    self_critical_rate: float = _setting(1e-4, "peak learning rate of that stage", low=0)
+    seed: int = _setting(0, "fixes weights, batch order and dropout", low=0, high=2**31 - 1)
+
+
+@dataclass(frozen=True)
+class Decoding(_Checked):
+    length: str = _setting("any", "ask for a shorter or a fuller caption", choices=LENGTHS)
+    beam_width: int = _setting(3, "beams, or samples", low=1, high=MAX_BEAM_WIDTH)
+    min_length: int = _setting(0, "fewest words", low=0, high=MAX_CAPTION_WORDS)
+    max_length: int = _setting(
+        0, "most words; 0 is the longest training caption", low=0, high=MAX_CAPTION_WORDS
+    )
+    length_penalty: float = _setting(
+        0.0, "rank captions by log probability / length ** this", low=-10, high=10
+    )
+    no_repeat_ngram: int = _setting(
+        0, "forbid repeating this many words in a row; 0 is off", low=0, high=MAX_CAPTION_WORDS
+    )
+    temperature: float = _setting(0.0, "above 0, sample instead of searching", low=0, high=100)
+    seed: int = _setting(0, "fixes the samples", low=0, high=2**31 - 1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if 0 < self.max_length < self.min_length:
+            raise InputError(
+                f"--min-length {self.min_length} is above --max-length {self.max_length}"
+            )
+
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "paper": {
+        "standardize": False,
+        "length_classes": False,
+        "image_every_word": False,
+        "object_details": False,
+        "optimizer": "sgd",
+        "learning_rate": 0.3,
+        "weight_decay": 1e-5,
+        "dropout": 0.0,
+        "input_dropout": 0.0,
+        "label_smoothing": 0.0,
+        "averaging": 0.0,
+    },
+    "best": {"self_critical_epochs": 8},
+}
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def add_flags(parser: argparse.ArgumentParser, settings: Any) -> None:
+    """One flag for each field of a settings class. Flags left out parse to None."""
+    group = parser.add_argument_group(settings.__name__.lower())
+    for setting in fields(settings):
+        rules = setting.metadata
+        options: dict[str, Any]
+        if rules["kind"] is bool:
+            options = {"action": argparse.BooleanOptionalAction}
+        elif rules["kind"] is int:
+            options = {"type": whole_number, "metavar": "N"}
+        elif rules["kind"] is float:
+            options = {"type": float, "metavar": "X"}
+        else:
+            options = {"choices": rules["choices"]}
+        default = "" if setting.default is None else f" (default: {setting.default})"
+        group.add_argument(flag_of(setting.name), help=rules["help"] + default, **options)
+
+
+def from_flags(settings: Any, flags: argparse.Namespace, *fallbacks: dict[str, Any]) -> Any:
+    """Takes each field from its flag, else from the first fallback that has it."""
+    values = {}
+    for source in (*reversed(fallbacks), vars(flags)):
+        for setting in fields(settings):
+            if source.get(setting.name) is not None:
+                values[setting.name] = source[setting.name]
+    return settings(**values)
+
+
+def add_decoding_flags(parser: argparse.ArgumentParser) -> None:
+    add_flags(parser, Decoding)
+
+
+def decoding_from_flags(flags: argparse.Namespace) -> Decoding:
+    return from_flags(Decoding, flags)
