@@ -168,9 +168,7 @@ def _count(
         else:
             unranked.append(name)
     if unranked:
-        missing["Triplet recall"] = (
-            f"`lil-tf predict --triplets` did not write {', '.join(unranked)}"
-        )
+        missing["Triplet recall"] = f"{', '.join(unranked)} did not come from predict --triplets"
     return dict(zip(texts.systems, tallies, strict=True)), reference_tallies, missing
 
 

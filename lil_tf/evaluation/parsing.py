@@ -33,7 +33,7 @@ def _pipeline() -> Any:
         import spacy
     except ImportError:
         raise InputError(
-            "spaCy is not installed: install lil-tf's `parse` extra, "
+            "spaCy is not installed: install lil-tf's parse extra, "
             f"then run `python -m spacy download {_MODEL}`"
         ) from None
     try:

@@ -1,7 +1,6 @@
 """A comparison as a folder: scores.json, captions.csv and one self-contained index.html."""
 
 import base64
-import io
 import logging
 from collections import Counter
 from collections.abc import Iterable
@@ -10,7 +9,7 @@ from typing import NamedTuple
 
 import jinja2
 import numpy as np
-from PIL import Image, ImageOps
+import tensorflow as tf
 
 from lil_tf import storage
 from lil_tf.errors import InputError
@@ -20,9 +19,11 @@ from lil_tf.evaluation.nouns import POSITIONS
 from lil_tf.evaluation.plots import Curve, Plot, line_plot
 from lil_tf.evaluation.tally import RESAMPLES
 from lil_tf.evaluation.triplets import TRIPLET_METRICS
+from lil_tf.vision.decoding import decode_photo
+from lil_tf.vision.names import LABELS
 
 _CASES = 6
-_THUMBNAIL = (400, 400)
+_THUMBNAIL_SIDE = 400
 
 
 class _Thumbnail(NamedTuple):
@@ -53,6 +54,7 @@ def write_report(comparison: Comparison, out: str, *, subject: str, images: str 
         resamples=RESAMPLES,
         plots=[_length_plot(comparison), *_noun_plots(comparison)],
         galleries=galleries,
+        labels=dict(enumerate(LABELS)),
         thumbnails=_thumbnails(images, sorted(shown)) if images else None,
     )
     storage.write_bytes(storage.join(out, "index.html"), page.encode())
@@ -102,14 +104,21 @@ def _thumbnails(folder: str, names: Iterable[str]) -> dict[str, _Thumbnail]:
     for name in names:
         try:
             thumbnails[name] = _thumbnail(storage.read_bytes(storage.join(folder, name)))
-        except (InputError, OSError, Image.DecompressionBombError) as error:
+        except InputError as error:
             logging.getLogger("lil_tf").warning("The report goes without %s: %s", name, error)
     return thumbnails
 
 
 def _thumbnail(content: bytes) -> _Thumbnail:
-    photo = ImageOps.exif_transpose(Image.open(io.BytesIO(content))).convert("RGB")
-    photo.thumbnail(_THUMBNAIL)
-    photo.save(jpeg := io.BytesIO(), "JPEG", quality=85)
-    uri = "data:image/jpeg;base64," + base64.b64encode(jpeg.getvalue()).decode()
-    return _Thumbnail(uri, photo.width / photo.height)
+    try:
+        pixels, reason = decode_photo(tf.constant(content))
+    except tf.errors.InvalidArgumentError:
+        raise InputError("its pixels cannot be decoded") from None
+    if problem := reason.numpy().decode():
+        raise InputError(problem)
+    height, width, _ = pixels.shape
+    shrink = max(1, height / _THUMBNAIL_SIDE, width / _THUMBNAIL_SIDE)
+    size = [max(1, round(side / shrink)) for side in (height, width)]
+    small = tf.cast(tf.round(tf.image.resize(pixels, size, "area")), tf.uint8)
+    jpeg = tf.io.encode_jpeg(small, quality=85).numpy()
+    return _Thumbnail(f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}", width / height)

@@ -15,7 +15,6 @@ from lil_tf.vocabulary import RESERVED, UNKNOWN, Vocabulary
 CUTOFFS = (1, 5, 10, 15, 20)
 TRIPLET_METRICS = tuple(f"triplet_recall_{cutoff}" for cutoff in CUTOFFS)
 
-_ARTICLES = ("a", "an", "the")
 _BATCH = 256
 
 
@@ -106,4 +105,7 @@ def _subject(verb: Any) -> Any:
 
 
 def _article(noun: Any) -> list[str]:
-    return [child.lower_ for child in noun.lefts if child.lower_ in _ARTICLES][:1]
+    before = {child.lower_ for child in noun.lefts}
+    if before & {"a", "an"}:  # Chosen afresh: without its adjective, "an old man" is "a man".
+        return ["an" if noun.lower_[0] in "aeiou" else "a"]
+    return ["the"] if "the" in before else []

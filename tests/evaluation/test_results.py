@@ -32,6 +32,7 @@ def test_a_file_saved_by_notepad_reads_the_same(tmp_path):
         ('[{"image_id": true, "caption": "a"}]', "result 1 has no image_id"),
         ('[{"image_id": 1, "caption": "a"}, {"image_id": 2, "caption": ["a"]}]', "2 has no capt"),
         ('[{"image_id": 1, "caption": "\\ud83d"}]', "half of a character"),
+        ('[{"image_id": 1, "caption": "a", "triplets": [{"rank": "1"}]}]', "triplets"),
         pytest.param(json.dumps([{"image_id": 1, "caption": "a" * 10_001}]), "limit", id="long"),
     ],
 )
