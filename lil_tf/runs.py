@@ -74,14 +74,14 @@ class Run(Description):
     model: CaptionModel
 
 
-def load_run(folder: str | None = None, dtype: str = "float32") -> Run:
-    """Loads a run's best model, or the one that ships with lil-tf."""
-    folder = SHIPPED if folder is None else str(folder)
+def load_run(folder: str | None = None) -> Run:
+    """Loads a run's best model. None, or "shipped", is the one that comes with lil-tf."""
+    folder = SHIPPED if folder in (None, "shipped") else str(folder)
     description = Description.load(folder)
     path = storage.join(folder, WEIGHTS)
     if not tf.io.gfile.exists(path):
         raise InputError(f"{folder} has no model yet. Run the same `lil-tf fit` to continue it.")
-    model, weights = description.build(dtype), storage.read_arrays(path)
+    model, weights = description.build(), storage.read_arrays(path)
     shapes = {name: tuple(variable.shape) for name, variable in named_variables(model).items()}
     if shapes != {name: array.shape for name, array in weights.items()}:
         raise InputError(f"{path} does not hold the model that {DESCRIPTION} describes")

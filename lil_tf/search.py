@@ -128,7 +128,9 @@ def _without_repeats(log_probs: tf.Tensor, written: tf.Tensor, size: tf.Tensor) 
     banned = tf.reduce_all(same | (back >= size[:, None, None]), axis=2) & (size[:, None] > 0)
     where = tf.cast(tf.where(banned), tf.int32)
     entries = tf.stack([where[:, 0], tf.gather_nd(written, where)], axis=1)
-    return tf.tensor_scatter_nd_update(log_probs, entries, tf.fill([tf.shape(where)[0]], _IMPOSSIBLE))
+    return tf.tensor_scatter_nd_update(
+        log_probs, entries, tf.fill([tf.shape(where)[0]], _IMPOSSIBLE)
+    )
 
 
 def _sampled(

@@ -10,6 +10,8 @@ from lil_tf.errors import InputError
 from lil_tf.limits import MAX_BEAM_WIDTH, MAX_CAPTION_WORDS
 
 LENGTHS = ("any", "short", "long")  # A length class is its position here.
+DEFAULT_EPOCHS = 6
+FEWEST_DEFAULT_STEPS = 300
 
 
 def _setting(default: Any, help: str, **rules: Any) -> Any:
@@ -60,7 +62,10 @@ class Architecture(_Checked):
 @dataclass(frozen=True)
 class Training(_Checked):
     epochs: int | None = _setting(
-        None, "passes over the captions (default: 6, or more to make 300 steps)", kind=int, low=0
+        None,
+        f"passes over the captions (default: {DEFAULT_EPOCHS}, or enough for {FEWEST_DEFAULT_STEPS} steps)",
+        kind=int,
+        low=0,
     )
     max_steps: int | None = _setting(None, "steps, in place of whole epochs", kind=int, low=1)
     batch_size: int = _setting(128, "captions in a step, over all workers", low=1, high=65536)
@@ -119,6 +124,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "best": {"self_critical_epochs": 8},
 }
+FINE_TUNING = {"learning_rate": 5e-4}
 
 
 def flag_of(name: str) -> str:

@@ -52,7 +52,7 @@ class CaptionModel(keras.Model):
         max_length: int,
         dtype: str = "float32",
     ) -> None:
-        super().__init__(name="model", dtype=dtype)
+        super().__init__(name="model", dtype=dtype, autocast=False)
         self.architecture = architecture
         self.vocabulary_size = vocabulary_size
         self.feature_size = feature_size
@@ -109,11 +109,18 @@ class CaptionModel(keras.Model):
         """features, words [B, T] -> logits [B, T, V], by the plain step."""
         features, words = inputs
         memory, state = self.start(features, length)
-        logits = []
-        for column in tf.unstack(words, axis=1):
-            next_logits, state = self.step(column, state, memory)
-            logits.append(next_logits)
-        return tf.stack(logits, axis=1)
+        steps = tf.shape(words)[1]
+
+        def take_column(time: tf.Tensor, state: State, logits: Any) -> tuple[Any, ...]:
+            next_logits, state = self.step(words[:, time], state, memory)
+            return time + 1, state, logits.write(time, next_logits)
+
+        _, _, logits = tf.while_loop(
+            lambda time, *_: time < steps,
+            take_column,
+            (tf.constant(0), state, tf.TensorArray(tf.float32, steps)),
+        )
+        return tf.transpose(logits.stack(), [1, 0, 2])
 
     def packed_logits(
         self,

@@ -76,7 +76,9 @@ class SoftAttention(_LSTMBaseline):
         present = tf.sequence_mask(memory.object_count, slots)
         shape = tf.stack([tf.shape(present)[0], slots, self.units])
         padded = tf.scatter_nd(tf.cast(tf.where(present), tf.int32), memory.objects, shape)
-        return memory._replace(objects=tf.ensure_shape(padded, [None, None, self.units]), extra=present)
+        return memory._replace(
+            objects=tf.ensure_shape(padded, [None, None, self.units]), extra=present
+        )
 
     def _advance(self, word: tf.Tensor, state: State, memory: Memory) -> tuple[tf.Tensor, State]:
         objects = tf.gather(memory.objects, state.photo)

@@ -10,14 +10,12 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from lil_tf.layers import lstm_update
-
 
 class _Trace(NamedTuple):
     """What each run of a cell leaves for the backward pass, in order."""
 
     inputs: tf.TensorArray  # [rows, H or 2H]: what the recurrent kernel multiplied
-    products: tf.TensorArray  # [rows, 4H]
+    activations: tf.TensorArray  # [rows, 4H]
     cells: tf.TensorArray  # [rows, H]: the cell state before
 
     def write(self, index: tf.Tensor, *values: tf.Tensor) -> "_Trace":
@@ -43,7 +41,9 @@ def unroll(
     def run(*inputs: tf.Tensor) -> Any:
         loops = _Loops(*inputs, present=present, sizes=sizes)
         outputs, inner, outer = loops.forward()
-        return outputs, lambda gradient: loops.backward(tf.convert_to_tensor(gradient), inner, outer)
+        return outputs, lambda gradient: loops.backward(
+            tf.convert_to_tensor(gradient), inner, outer
+        )
 
     return run(word_gates, additions, object_gates, inner_kernel, outer_kernel)
 
@@ -58,15 +58,18 @@ class _Loops:
         self.units, self.dtype = self.inner_kernel.shape[0], self.word_gates.dtype
 
     def forward(self) -> tuple[tf.Tensor, _Trace, _Trace]:
-        def take_word(time: Any, hidden: Any, cell: Any, outputs: Any, inner: Any, outer: Any) -> Any:
+        def take_word(
+            time: Any, hidden: Any, cell: Any, outputs: Any, inner: Any, outer: Any
+        ) -> Any:
             rows = self.sizes[time]
             hidden, cell = hidden[:rows], cell[:rows]
 
             def read_object(slot: Any, context: Any, cell: Any, inner: _Trace) -> Any:
                 product = tf.matmul(context, self.inner_kernel)
-                inner = inner.write(self._run_number(time, slot), context, product, cell)
                 gates, present = self.object_gates[slot][:rows], self.present[slot][:rows]
-                return slot + 1, *_inner_cell(product, gates, cell, context, present), inner
+                activations, *after = _inner_cell(product, gates, cell, context, present)
+                number = self._run_number(time, slot)
+                return slot + 1, *after, inner.write(number, context, activations, cell)
 
             _, context, _, inner = _loop(
                 lambda slot, *_: slot < self._slots_at(time),
@@ -75,9 +78,9 @@ class _Loops:
             )
             joined = tf.concat([hidden, context + self._at(time, self.additions)], axis=1)
             product = tf.matmul(joined, self.outer_kernel)
-            outer = outer.write(time, joined, product, cell)
-            hidden, cell = _outer_cell(product, self._at(time, self.word_gates), cell)
-            return time + 1, hidden, cell, outputs.write(time, hidden), inner, outer
+            activations, hidden, next_cell = _cell(product, self._at(time, self.word_gates), cell)
+            outer = outer.write(time, joined, activations, cell)
+            return time + 1, hidden, next_cell, outputs.write(time, hidden), inner, outer
 
         shape = [self.sizes[0], self.units]
         *_, outputs, inner, outer = _loop(
@@ -96,12 +99,12 @@ class _Loops:
 
     def backward(self, d_outputs: tf.Tensor, inner: _Trace, outer: _Trace) -> list[tf.Tensor]:
         """Names that begin with d_ are the loss's gradients."""
+
         def back_word(time: Any, d_hidden: Any, d_cell: Any, found: Any) -> Any:
             d_words, d_additions, d_inner, d_objects = found
             rows = self.sizes[time]
-            d_gates, d_cell = _outer_cell_back(
-                outer.products.read(time),
-                self._at(time, self.word_gates),
+            d_gates, d_cell = _cell_back(
+                outer.activations.read(time),
                 outer.cells.read(time),
                 _padded(d_hidden, rows) + self._at(time, d_outputs),
                 _padded(d_cell, rows),
@@ -113,8 +116,7 @@ class _Loops:
             def back_object(slot: Any, d_context: Any, d_cell: Any, d_inner: Any, sums: Any) -> Any:
                 number, present = self._run_number(time, slot), self.present[slot][:rows]
                 d_gates, d_cell, total = _inner_cell_back(
-                    inner.products.read(number),
-                    self.object_gates[slot][:rows],
+                    inner.activations.read(number),
                     inner.cells.read(number),
                     d_context,
                     d_cell,
@@ -123,14 +125,25 @@ class _Loops:
                 )
                 d_before = tf.matmul(d_gates, self.inner_kernel, transpose_b=True)
                 d_context = _choose(present, d_before, d_context)
-                return slot - 1, d_context, d_cell, d_inner.write(number, d_gates), sums.write(slot, total)
+                return (
+                    slot - 1,
+                    d_context,
+                    d_cell,
+                    d_inner.write(number, d_gates),
+                    sums.write(slot, total),
+                )
 
             _, d_context, _, d_inner, d_objects = _loop(
                 lambda slot, *_: slot >= 0,
                 back_object,
                 (self._slots_at(time) - 1, d_context, tf.zeros_like(d_cell), d_inner, d_objects),
             )
-            return time - 1, d_hidden + d_context, d_cell, (d_words, d_additions, d_inner, d_objects)
+            return (
+                time - 1,
+                d_hidden + d_context,
+                d_cell,
+                (d_words, d_additions, d_inner, d_objects),
+            )
 
         # Only rows with a second word read objects.
         readers = tf.concat([self.sizes, [0]], axis=0)[1]
@@ -196,34 +209,53 @@ def _padded(values: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
 _fused = tf.function(jit_compile=True, autograph=False)
 
 
-def _cell(product: tf.Tensor, gates: tf.Tensor, cell: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    hidden, cell = lstm_update(tf.cast(product, tf.float32) + tf.cast(gates, tf.float32), cell)
-    return tf.cast(hidden, product.dtype), cell
+@_fused
+def _cell(product: Any, gates: Any, cell: Any) -> Any:
+    """`layers.lstm_update` in float32, which also returns the gates' activations."""
+    # sigmoid(x) = (tanh(x / 2) + 1) / 2, so that one pass serves all four gates.
+    scale = tf.repeat([0.5, 0.5, 0.5, 1.0], cell.shape[1])
+    activations = tf.tanh((_wide(product) + _wide(gates)) * scale) * scale + (1 - scale)
+    activations = tf.cast(activations, product.dtype)
+    input_gate, forget_gate, output_gate, candidate = map(_wide, tf.split(activations, 4, axis=1))
+    cell = forget_gate * cell + input_gate * candidate
+    return activations, tf.cast(output_gate * tf.tanh(cell), product.dtype), cell
 
 
-def _cell_back(product: Any, gates: Any, cell: Any, d_hidden: Any, d_cell: Any) -> Any:
-    with tf.GradientTape() as tape:
-        tape.watch([product, cell])
-        outputs = _cell(product, gates, cell)
-    return tape.gradient(outputs, (product, cell), (d_hidden, d_cell))
-
-
-_outer_cell = _fused(_cell)
-_outer_cell_back = _fused(_cell_back)
-_choose = _fused(lambda present, new, old: tf.where(present, new, old))
+@_fused
+def _cell_back(activations: Any, cell: Any, d_hidden: Any, d_cell: Any) -> Any:
+    input_gate, forget_gate, output_gate, candidate = map(_wide, tf.split(activations, 4, axis=1))
+    squashed = tf.tanh(forget_gate * cell + input_gate * candidate)
+    d_cell += _wide(d_hidden) * output_gate * (1 - squashed**2)
+    d_gates = [
+        d_cell * candidate * input_gate * (1 - input_gate),
+        d_cell * cell * forget_gate * (1 - forget_gate),
+        _wide(d_hidden) * squashed * output_gate * (1 - output_gate),
+        d_cell * input_gate * (1 - candidate**2),
+    ]
+    d_gates = [tf.cast(part, activations.dtype) for part in d_gates]
+    return tf.concat(d_gates, axis=1), d_cell * forget_gate
 
 
 @_fused
 def _inner_cell(product: Any, gates: Any, cell: Any, hidden: Any, present: Any) -> Any:
     # Absent slots come last, so their cell state is never used and needs no mask.
-    updated, cell = _cell(product, gates, cell)
-    return tf.where(present, updated, hidden), cell
+    activations, updated, cell = _cell(product, gates, cell)
+    return activations, tf.where(present, updated, hidden), cell
 
 
 @_fused
 def _inner_cell_back(
-    product: Any, gates: Any, cell: Any, d_hidden: Any, d_cell: Any, present: Any, total: Any
+    activations: Any, cell: Any, d_hidden: Any, d_cell: Any, present: Any, total: Any
 ) -> Any:
     d_hidden = tf.where(present, d_hidden, tf.zeros_like(d_hidden))
-    d_gates, d_cell = _cell_back(product, gates, cell, d_hidden, d_cell)
+    d_gates, d_cell = _cell_back(activations, cell, d_hidden, d_cell)
     return d_gates, d_cell, total + d_gates
+
+
+def _wide(values: tf.Tensor) -> tf.Tensor:
+    return tf.cast(values, tf.float32)
+
+
+@_fused
+def _choose(present: Any, new: Any, old: Any) -> Any:
+    return tf.where(present, new, old)

@@ -1,0 +1,156 @@
+"""Training batches through tf.data, as a function of the seed and the step.
+
+Shards are read a window at a time, so memory does not grow with the data. Within a window the
+captions are sorted by object count and, roughly, by length, and cut into batches; then the
+batches are shuffled. Nothing here needs saving to resume.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from lil_tf import storage
+from lil_tf.data.records import Records, Shard
+from lil_tf.features import Features
+from lil_tf.limits import MAX_CAPTION_WORDS
+from lil_tf.vocabulary import END, UNKNOWN, Vocabulary
+
+_WINDOW_VALUES = 8192 * 384  # Photos in a window, times their feature size.
+_LENGTH_JITTER = 6.0  # In words. Mixes the lengths in a batch, and changes its members.
+
+
+class Batch(NamedTuple):
+    """Longest caption first. A row is a caption, or, when batching by photo, a photo."""
+
+    features: Features
+    targets: tf.Tensor  # [B, T]: the words, END, then PAD. By photo: [B, references, T]
+
+
+class Batches:
+    def __init__(
+        self,
+        records: Records,
+        vocabulary: Vocabulary,
+        batch_size: int,
+        seed: int,
+        by_photo: bool = False,
+    ) -> None:
+        self._records, self._seed, self._by_photo = records, seed, by_photo
+        shards = records.shards("train")
+        values = sum(shard.photos for shard in shards) * records.feature_size
+        count = min(len(shards), math.ceil(values / _WINDOW_VALUES))
+        self._windows = [shards[start::count] for start in range(count)]
+        self._steps = [math.ceil(self._rows(window) / batch_size) for window in self._windows]
+        self.steps_per_epoch = sum(self._steps)
+        self.rows_per_epoch = self._rows(shards)
+        ids = tf.range(len(vocabulary))
+        self._ids = tf.lookup.StaticHashTable(
+            tf.lookup.KeyValueTensorInitializer(vocabulary.words, ids), UNKNOWN
+        )
+
+    def from_step(self, step: int) -> Iterator[Batch]:
+        """Goes on without end."""
+        number = tf.TensorSpec([], tf.int32)
+        plan = tf.data.Dataset.from_generator(
+            lambda: self._plan(step),
+            output_signature=(tf.TensorSpec([None], tf.string), *[number] * 4),
+        )
+        try:
+            yield from plan.flat_map(self._window_batches).prefetch(2)
+        except tf.errors.OpError:
+            # tf.data does not say which file was at fault, and reading them one by one does.
+            for shard in self._records.shards("train"):
+                self._records.read_serialized(shard)
+            raise
+
+    def _rows(self, shards: list[Shard]) -> int:
+        return sum(shard.photos if self._by_photo else shard.captions for shard in shards)
+
+    def _plan(self, step: int) -> Iterator[tuple[list[str], int, int, int, int]]:
+        epoch, skip = divmod(step, self.steps_per_epoch)
+        while True:
+            order = np.random.default_rng([self._seed, epoch]).permutation(len(self._windows))
+            for index in order:
+                window, steps = self._windows[index], self._steps[index]
+                if skip < steps:
+                    paths = [storage.join(self._records.folder, shard.file) for shard in window]
+                    photos = sum(shard.photos for shard in window)
+                    yield paths, photos, steps, skip, epoch * len(self._windows) + index
+                skip = max(skip - steps, 0)
+            epoch += 1
+
+    def _window_batches(
+        self,
+        paths: tf.Tensor,
+        photos: tf.Tensor,
+        steps: tf.Tensor,
+        skip: tf.Tensor,
+        visit: tf.Tensor,
+    ) -> tf.data.Dataset:
+        examples = tf.data.TFRecordDataset(paths).batch(tf.cast(photos, tf.int64) + 1)
+        window = _parse(tf.data.Dataset.get_single_element(examples))
+        tf.debugging.assert_equal(tf.cast(window["image"].nrows(), tf.int32), photos)
+        words = tf.strings.split(window["words"].values, " ")
+        captions = words.with_values(self._ids.lookup(words.values))
+        captions = tf.concat([captions, tf.fill([captions.nrows(), 1], END)], axis=1)
+        if self._by_photo:
+            targets = window["words"].with_values(captions)
+            photo, length = tf.range(photos), tf.zeros([photos])
+        else:
+            targets = captions
+            photo = tf.cast(window["words"].value_rowids(), tf.int32)
+            length = tf.cast(captions.row_lengths(), tf.float32)
+
+        seeds = tf.random.split(tf.stack([self._seed, visit]))
+        count = tf.gather(tf.cast(window["scores"].row_lengths(), tf.float32), photo)
+        rough_length = (
+            length + tf.random.stateless_uniform(tf.shape(photo), seeds[0]) * _LENGTH_JITTER
+        )
+        # Lengths rise and fall by turns, so a batch that spans two object counts is still even.
+        order = tf.argsort(
+            count * 4 * MAX_CAPTION_WORDS + rough_length * (-1) ** count, stable=True
+        )
+        shuffled = tf.argsort(tf.random.stateless_uniform([steps], seeds[1]), stable=True)
+        bounds = tf.cast(tf.range(steps + 1), tf.int64) * tf.size(order, tf.int64)
+        bounds //= tf.cast(steps, tf.int64)
+
+        def batch(index: tf.Tensor) -> Batch:
+            rows = order[bounds[index] : bounds[index + 1]]
+            rows = tf.gather(rows, tf.argsort(-tf.gather(length, rows), stable=True))
+            features = _features(window, tf.gather(photo, rows), self._records.feature_size)
+            return Batch(features, tf.gather(targets, rows).to_tensor())
+
+        return tf.data.Dataset.from_tensor_slices(shuffled[skip:]).map(batch)
+
+
+def _parse(examples: tf.Tensor) -> dict[str, tf.RaggedTensor]:
+    kinds: dict[str, Any] = dict.fromkeys(["image", "objects", "boxes", "scores"], tf.float32)
+    kinds |= {"labels": tf.int64, "words": tf.string}
+    fields = {
+        name: tf.io.RaggedFeature(kind, row_splits_dtype=tf.int64) for name, kind in kinds.items()
+    }
+    return tf.io.parse_example(examples, fields)
+
+
+def _features(window: dict[str, tf.RaggedTensor], photos: tf.Tensor, size: int) -> Features:
+    count = tf.gather(window["scores"].row_lengths(), photos)
+    present = tf.sequence_mask(count)
+    first = tf.gather(window["scores"].row_starts(), photos)
+    rows = tf.boolean_mask(first[:, None] + tf.range(tf.reduce_max(count)), present)
+
+    def slots(name: str, *shape: int) -> tf.Tensor:
+        values = tf.gather(tf.reshape(window[name].values, [-1, *shape]), rows)
+        full = tf.concat([tf.shape(present, tf.int64), tf.constant(shape, tf.int64)], axis=0)
+        return tf.ensure_shape(tf.scatter_nd(tf.where(present), values, full), [None, None, *shape])
+
+    return Features(
+        image=tf.gather(tf.reshape(window["image"].values, [-1, size]), photos),
+        objects=slots("objects", size),
+        object_count=tf.cast(count, tf.int32),
+        boxes=slots("boxes", 4),
+        scores=slots("scores"),
+        labels=tf.cast(slots("labels"), tf.int32),
+    )

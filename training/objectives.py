@@ -1,0 +1,203 @@
+"""What a step minimises: cross-entropy on the references, or the self-critical loss on samples.
+
+An objective draws its random numbers for the whole batch, before the batch is split among
+workers, so that the split does not change the step.
+"""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import tensorflow as tf
+
+from lil_tf.data.pipeline import Batch
+from lil_tf.evaluation.cider import Cider
+from lil_tf.features import Features
+from lil_tf.models.base import CaptionModel, Dropout
+from lil_tf.models.packing import ROW_MULTIPLE, Packing
+from lil_tf.search import Options, search
+from lil_tf.settings import LENGTHS, Decoding, Training
+from lil_tf.vocabulary import END, PAD, START
+
+SAMPLES_PER_PHOTO = 5
+_LOGIT_ROW_MULTIPLE = 256  # Each number of rows is compiled anew.
+_ANY, _SHORT, _LONG = range(len(LENGTHS))
+
+
+class LengthBounds(NamedTuple):
+    """A caption of at most `short` words is short, and one of at least `long` is long."""
+
+    short: int
+    long: int
+
+
+class Lesson(NamedTuple):
+    """Captions to learn from, one a row. A row of PAD teaches nothing."""
+
+    features: Features
+    targets: tf.Tensor  # [B, T]
+    length: tf.Tensor  # [B]: positions in LENGTHS
+    weight: tf.Tensor  # [B]
+    dropout: Dropout | None = None
+
+
+class Objective(Protocol):
+    label_smoothing: float
+    rows_per_item: int
+
+    def draw(self, batch: Batch, seed: tf.Tensor) -> Any:
+        """Adds this step's random choices. Every tensor of the result has one row an item."""
+
+    def lesson(self, drawn: Any) -> tuple[Lesson, tf.Tensor]:
+        """For some of those rows: what to learn, and the total reward."""
+
+
+class CrossEntropy:
+    rows_per_item = 1
+
+    def __init__(self, model: CaptionModel, settings: Training, bounds: LengthBounds) -> None:
+        self._model, self._settings, self._bounds = model, settings, bounds
+        self.label_smoothing = settings.label_smoothing
+
+    def draw(self, batch: Batch, seed: tf.Tensor) -> Lesson:
+        rows, seeds = tf.shape(batch.targets)[0], tf.unstack(tf.random.split(seed, 5))
+
+        def mask(size: int, rate: float) -> tf.Tensor:
+            kept = tf.random.stateless_uniform([rows, size], seeds.pop()) >= rate
+            return tf.cast(kept, tf.float32) / (1 - rate)
+
+        features, units = self._model.feature_size, self._model.units
+        on_inputs = [
+            mask(size, self._settings.input_dropout) for size in (features, features, units)
+        ]
+        dropout = Dropout(*on_inputs, output=mask(units, self._settings.dropout))
+        words = _count_targets(batch.targets) - 1
+        length = tf.where(words >= self._bounds.long, _LONG, _ANY)
+        length = tf.where(words <= self._bounds.short, _SHORT, length)
+        # Half of the time the class is withheld, so that "any" learns from every caption.
+        length = tf.where(tf.random.stateless_uniform([rows], seeds.pop()) < 0.5, length, _ANY)
+        return Lesson(batch.features, batch.targets, length, tf.ones([rows]), dropout)
+
+    def lesson(self, drawn: Lesson) -> tuple[Lesson, tf.Tensor]:
+        return drawn, tf.constant(0.0)
+
+
+class SelfCritical:
+    """Samples captions, and makes those likelier whose CIDEr is above their photo's average.
+
+    After Rennie et al. 2017, with the baseline of Luo 2020. END counts as a word in the reward;
+    without it, captions learn to stop at "with a".
+    """
+
+    label_smoothing = 0.0
+    rows_per_item = SAMPLES_PER_PHOTO
+
+    def __init__(
+        self, model: CaptionModel, references: Iterable[list[list[int]]], bounds: LengthBounds
+    ) -> None:
+        self._model, self._bounds = model, bounds
+        self._cider = Cider([[*ids, END] for ids in photo] for photo in references)
+
+    def draw(self, batch: Batch, seed: tf.Tensor) -> tuple[Batch, tf.Tensor, tf.Tensor]:
+        rows, seeds = tf.shape(batch.targets)[:1], tf.random.split(seed)
+        # Without their share of the practice, short and long would drift to the usual length.
+        shares = [0.6, 0.1, 0.3] if self._model.architecture.length_classes else [1.0]
+        length = tf.random.stateless_categorical(tf.math.log([shares]), rows[0], seeds[0], tf.int32)
+        return batch, length[0], tf.random.stateless_uniform(rows, seeds[1], 0, 2**31 - 1, tf.int32)
+
+    def lesson(self, drawn: tuple[Batch, tf.Tensor, tf.Tensor]) -> tuple[Lesson, tf.Tensor]:
+        batch, length, seeds = drawn
+        options = Options.of(Decoding(beam_width=SAMPLES_PER_PHOTO, temperature=1), tf.size(seeds))
+        options = options._replace(length=tf.gather(LENGTHS, length), seed=seeds)
+        samples = search(self._model, batch.features, options).ids
+        rewards = tf.numpy_function(self.rewards, [samples, batch.targets, length], tf.float32)
+        rewards = tf.reshape(rewards, [-1, SAMPLES_PER_PHOTO])
+        others = (tf.reduce_sum(rewards, axis=1, keepdims=True) - rewards) / (SAMPLES_PER_PHOTO - 1)
+
+        targets = tf.reshape(samples, [tf.size(rewards), tf.shape(samples)[2]])
+        order = tf.argsort(-_count_targets(targets), stable=True)
+        photo = order // SAMPLES_PER_PHOTO
+        lesson = Lesson(
+            features=Features(*(tf.gather(part, photo) for part in batch.features)),
+            targets=tf.gather(targets, order),
+            length=tf.gather(length, photo),
+            weight=tf.gather(tf.reshape(rewards - others, [-1]), order),
+        )
+        return lesson, tf.reduce_sum(rewards)
+
+    def rewards(
+        self, samples: np.ndarray, references: np.ndarray, length: np.ndarray
+    ) -> np.ndarray:
+        """samples [B, W, T], references [B, R, T], length classes [B] -> rewards [B, W]"""
+
+        def unpadded(rows: np.ndarray) -> list[list[int]]:
+            return [row[row != PAD].tolist() for row in rows if row[0] != PAD]
+
+        scores = [
+            self._cider.score(unpadded(own), unpadded(truth))
+            for own, truth in zip(samples, references, strict=True)
+        ]
+        words = (samples != PAD).sum(axis=2) - 1
+        outside = np.select(
+            [length[:, None] == _SHORT, length[:, None] == _LONG],
+            [words - self._bounds.short, self._bounds.long - words],
+        )
+        return (np.reshape(scores, words.shape) * 0.5 ** outside.clip(0)).astype(np.float32)
+
+
+def total_loss(
+    model: CaptionModel, lesson: Lesson, label_smoothing: float = 0.0
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """The weighted negative log-likelihood summed over the lesson's words, and their number."""
+    lesson = _with_blank_rows(lesson)
+    packing = Packing.of(_count_targets(lesson.targets))
+    previous = tf.pad(lesson.targets, [[0, 0], [1, 0]], constant_values=START)
+    logits = model.packed_logits(lesson.features, previous, packing, lesson.length, lesson.dropout)
+    real = tf.cast(packing.real, tf.float32)
+    weights = real * tf.gather(lesson.weight, packing.row)
+    loss = _cross_entropy(logits, packing.pack(lesson.targets), weights, label_smoothing)
+    return loss, tf.reduce_sum(real)
+
+
+def _with_blank_rows(lesson: Lesson) -> Lesson:
+    """Fills the lesson up to a number of rows that the fused cells are compiled for."""
+    rows = tf.shape(lesson.targets)[0]
+    blank = tf.where(rows == 0, ROW_MULTIPLE, -rows % ROW_MULTIPLE)
+
+    def filled(part: tf.Tensor | None) -> tf.Tensor | None:
+        if part is None:
+            return None
+        padded = tf.pad(part, [[0, blank]] + [[0, 0]] * (part.shape.rank - 1))
+        return tf.ensure_shape(padded, [None, *part.shape[1:]])
+
+    lesson = tf.nest.map_structure(filled, lesson)
+    return lesson._replace(targets=tf.pad(lesson.targets, [[0, 0], [0, 1]]))
+
+
+def _count_targets(targets: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_sum(tf.cast(targets != PAD, tf.int32), axis=1)
+
+
+def _cross_entropy(
+    logits: tf.Tensor, targets: tf.Tensor, weights: tf.Tensor, smoothing: float
+) -> tf.Tensor:
+    """The weighted sum, with the gradient from the same fused pass over logits [N, V]."""
+
+    @tf.custom_gradient
+    def total(logits: tf.Tensor) -> Any:
+        rows = tf.shape(logits)[0]
+        blank = [0, -rows % _LOGIT_ROW_MULTIPLE]
+        padded = tf.pad(logits, [blank, [0, 0]]), tf.pad(targets, [blank]), tf.pad(weights, [blank])
+        loss, gradient = _loss_and_gradient(*padded, smoothing)
+        return loss, lambda upstream: gradient[:rows] * tf.cast(upstream, logits.dtype)
+
+    return total(logits)
+
+
+@tf.function(jit_compile=True, autograph=False)
+def _loss_and_gradient(logits: Any, targets: Any, weights: Any, smoothing: float) -> Any:
+    log_probs = tf.nn.log_softmax(tf.cast(logits, tf.float32))
+    size = logits.shape[1]
+    wanted = tf.one_hot(targets, size) * (1 - smoothing) + smoothing / size
+    loss = -tf.reduce_sum(weights * tf.reduce_sum(wanted * log_probs, axis=1))
+    return loss, tf.cast((tf.exp(log_probs) - wanted) * weights[:, None], logits.dtype)
