@@ -132,7 +132,9 @@ def _prepare(flags: argparse.Namespace) -> None:
         worker=flags.worker or 0,
         workers=flags.workers,
     )
-    print(report)
+    # A name that the terminal cannot show must not turn finished work into an error.
+    encoding = sys.stdout.encoding or "utf-8"
+    print(report.encode(encoding, "backslashreplace").decode(encoding))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Decides which columns of a table, or keys of JSON objects, hold the photo and its captions."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ from lil_tf.data.entries import excerpt
 from lil_tf.data.names import looks_like_photo, path_parts
 from lil_tf.errors import InputError
 
-SPLIT_SPELLINGS = {
+_SPLIT_SPELLINGS = {
     **dict.fromkeys(["train", "training", "restval"], "train"),
     **dict.fromkeys(["val", "valid", "validation", "dev"], "val"),
     **dict.fromkeys(["test", "testing"], "test"),
@@ -20,7 +21,7 @@ _PHOTO = re.compile(r"(image|img|photo|picture|pic)?(file)?(name|path|url)?s?")
 _PHOTO_ID = re.compile(r"(image|img|photo|picture|pic)?id")
 _CAPTION = re.compile(
     r"(image|photo)?(caption|captiontext|comment|description|desc|sentence|text|alt|alttext"
-    r"|paragraph|raw)s?(?P<number>\d*)"
+    r"|paragraph|raw)s?\d*"
 )
 _SPLIT = re.compile(r"split|set|subset|partition")
 
@@ -36,6 +37,10 @@ class Columns(NamedTuple):
     photo: int
     captions: list[int]
     split: int | None
+
+
+def split_spelled(text: str) -> str | None:
+    return _SPLIT_SPELLINGS.get(_key(text))
 
 
 def known_headings(cells: Sequence[str], flags: ColumnFlags) -> int:
@@ -93,7 +98,7 @@ class _Sample:
         return self._only(found, "names the photo", "--photo-column")
 
     def holds_splits(self, column: int) -> bool:
-        values = [str(value).lower() in SPLIT_SPELLINGS for value in self._values[column]]
+        values = [bool(split_spelled(str(value))) for value in self._values[column]]
         if self._keys[column]:
             return self._keys[column] == "split" or (column in self._headed(_SPLIT) and any(values))
         return bool(values) and all(values)
@@ -104,14 +109,15 @@ class _Sample:
         found = [column for column in headed if column in texts] or headed or texts
         series = {self._keys[column].rstrip("0123456789") for column in found}
         if headed and len(series) == 1:  # caption_1, caption_2, ...
-            return found
+            return [
+                column for column in headed if self._keys[column].rstrip("0123456789") in series
+            ]
         return [self._only(found, "holds the captions", "--caption-column")]
 
     def _holds_text(self, column: int) -> bool:
         values = self._values[column]
-        return any(
-            isinstance(value, str | list) and re.search(r"[^\W\d_]", str(value)) for value in values
-        )
+        texts = [v for v in values if isinstance(v, str | list) and re.search(r"[^\W\d_]", str(v))]
+        return 2 * len(texts) >= len(values) > 0
 
     def _headed(self, heading: re.Pattern[str]) -> list[int]:
         return [column for column, key in enumerate(self._keys) if key and heading.fullmatch(key)]
@@ -133,4 +139,4 @@ class _Sample:
 
 
 def _key(heading: str) -> str:
-    return re.sub(r"[\W_]", "", heading.casefold())
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", heading).casefold())

@@ -21,7 +21,7 @@ def looks_like_photo(text: object) -> bool:
 
 def path_parts(name: str) -> list[str]:
     """Folders and file name, alike for Windows, macOS, addresses and Flickr's "a.jpg#0"."""
-    path = unicodedata.normalize("NFC", re.sub(r"#\d+$", "", _path(name)))
+    path = unicodedata.normalize("NFKC", re.sub(r"#\d+$", "", _path(name)))
     return [part for part in re.split(r"[/\\]", path) if part not in ("", ".", "..")] or [""]
 
 

@@ -42,8 +42,8 @@ def prepare(
 ) -> str:
     """Does this worker's share, and returns what to tell the user."""
     choose_min_count(count_words(plan.splits["train"]), min_count)  # Fail now, not hours later.
-    workspace = Workspace(folder, {**plan.inputs, "--min-count": min_count})
-    workspace.check(overwrite, alone=workers == 1)
+    workspace = Workspace(folder, {**plan.inputs, "--min-count": min_count}, alone=workers == 1)
+    workspace.check(overwrite)
     if workspace.is_finished():
         return f"{folder} already holds these records. Nothing to do."
     _warn_of_repeats(plan.repeats())

@@ -94,7 +94,7 @@ class Records:
         """All Examples of a shard, checked against their checksums and the manifest."""
         path = storage.join(self.folder, shard.file)
         try:
-            examples = next(iter(tf.data.TFRecordDataset(path).batch(shard.photos + 1)), [])
+            examples: Any = next(iter(tf.data.TFRecordDataset(path).batch(shard.photos + 1)), [])
         except tf.errors.NotFoundError:
             problem = "is missing"
         except tf.errors.DataLossError:

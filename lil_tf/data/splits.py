@@ -4,7 +4,7 @@ import hashlib
 import logging
 from collections.abc import Iterable, Mapping
 
-from lil_tf.data.columns import SPLIT_SPELLINGS, ColumnFlags, known_headings
+from lil_tf.data.columns import ColumnFlags, known_headings, split_spelled
 from lil_tf.data.entries import excerpt
 from lil_tf.data.json_captions import is_json, parse_json
 from lil_tf.data.names import looks_like_photo
@@ -12,7 +12,7 @@ from lil_tf.data.table_captions import split_rows
 from lil_tf.data.text_file import read_text
 from lil_tf.errors import InputError
 
-SPLITS = ("train", "val", "test")
+_SPLITS = ("train", "val", "test")
 _FEWEST_TO_SPLIT = 10
 _MOST_HELD_OUT = 5000
 
@@ -20,7 +20,7 @@ _log = logging.getLogger("lil_tf")
 
 
 def split_named(spelling: str, place: str) -> str:
-    if (split := SPLIT_SPELLINGS.get(spelling.strip().lower())) is None:
+    if (split := split_spelled(spelling)) is None:
         raise InputError(f'{place}: "{excerpt(spelling)}" is not a split. Use train, val or test.')
     return split
 
@@ -33,15 +33,16 @@ def read_split_list(path: str, encoding: str) -> list[str]:
         if len(values) != 1 or not isinstance(values[0], list):
             raise InputError(f"{path} is not a JSON list of photo names or ids")
         return [str(value) for value in values[0]]
-    lines = text.split("\n")
+    separator, rows = split_rows(path, text, ColumnFlags())
+    first = next((i for i, row in enumerate(rows) if any(map(looks_like_photo, row.cells))), None)
+    if first is None:  # Ids, perhaps below a heading.
+        first = 1 if rows and known_headings(rows[0].cells, ColumnFlags()) else 0
     names = []
-    for row in split_rows(path, text, ColumnFlags())[1]:
-        photos = [value for value in row.values if looks_like_photo(value)]
-        line = lines[row.line - 1].strip()
-        if len(photos) == 1 and looks_like_photo(line) and row.cells[-1].startswith(" "):
-            photos = [line]  # "Paris, May.jpg"
-        if photos or names or not known_headings(row.cells, ColumnFlags()):
-            names += photos or [next(filter(None, row.values))]
+    for row in rows[first:]:
+        photos = [cell for cell in row.cells if looks_like_photo(cell)]
+        if photos == row.cells[-1:] and photos[0].startswith(" ") and not row.cells[0].isdecimal():
+            photos = [separator.join(row.cells)]  # "Paris, May.jpg"
+        names += [name.strip() for name in photos] or [next(filter(None, row.values))]
     return names
 
 
@@ -54,7 +55,7 @@ def complete_splits(
     names: Iterable[str], given: Mapping[str, set[str]], seed: int
 ) -> dict[str, set[str]]:
     """Fills in what the user left open. With no train split, the photos left over are train."""
-    splits = {split: set(given.get(split, ())) for split in SPLITS}
+    splits = {split: set(given.get(split, ())) for split in _SPLITS}
     if not splits["train"]:
         splits["train"] = set(names) - splits["val"] - splits["test"]
     if not splits["train"]:

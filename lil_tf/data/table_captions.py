@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import dropwhile, islice
 from typing import NamedTuple
 
 from lil_tf.data.columns import SAMPLE_ROWS, ColumnFlags, Columns, choose_columns, known_headings
@@ -37,6 +37,10 @@ class Row(NamedTuple):
 
 def read_table(path: str, text: str, flags: ColumnFlags) -> Iterator[Caption | Skipped]:
     separator, rows = split_rows(path, text, flags)
+    if not any(row.names_photo for row in rows):
+        spaced = re.sub(r"(?m)^(\S+?):? +", r"\1\t", text)  # "a.jpg A dog runs"
+        if any(looks_like_photo(line.partition("\t")[0]) for line in spaced.split("\n", 9)):
+            separator, rows = split_rows(path, spaced, flags)
     if not any(len(row.values) > 1 for row in rows):
         raise InputError(
             f"{path} has no row with a photo's name and a caption, separated by a comma, a tab, "
@@ -82,12 +86,7 @@ def split_rows(path: str, text: str, flags: ColumnFlags) -> tuple[str, list[Row]
             sum(len(row.cells) > 1 for row in rows),
         )
 
-    scores = {separator: evidence(separator) for separator in _SEPARATORS}
-    separator = max(scores, key=scores.__getitem__)
-    if not any(scores[separator][:2]):
-        spaced = [re.sub(r"(?<=\S):? +", "\t", line, count=1) for line in lines]
-        if any(looks_like_photo(line.partition("\t")[0]) for line in spaced if "\t" in line):
-            separator, lines = "\t", spaced  # "a.jpg A dog runs"
+    separator = max(_SEPARATORS, key=evidence)
     return separator, list(_rows(lines, separator))
 
 
@@ -139,7 +138,13 @@ def _width(rows: Sequence[Row]) -> int:
     width = max(len(row.values) for row in rows)
     if all(row.cells[1].startswith(" ") for row in rows if len(row.values) > 1):
         return width
-    return max(2, *(sum(not c.startswith(" ") for c in r.cells[: len(r.values)]) for r in rows))
+    return max(2, *(len(row.values) - _continuations(row) for row in rows))
+
+
+def _continuations(row: Row) -> int:
+    cells = [cell for cell in row.cells[: len(row.values)] if not looks_like_photo(cell)]
+    _, *after_text = list(dropwhile(lambda cell: not any(map(str.isalpha, cell)), cells)) or [""]
+    return sum(cell.startswith(" ") for cell in after_text)
 
 
 def _fit(

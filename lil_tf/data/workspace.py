@@ -35,12 +35,13 @@ class Receipt(NamedTuple):
 
 
 class Workspace:
-    def __init__(self, folder: str, inputs: dict[str, Any]) -> None:
+    def __init__(self, folder: str, inputs: dict[str, Any], alone: bool) -> None:
         self.folder = folder
         self.source = digest([inputs])
         self._inputs = inputs
+        self._alone = alone  # Whether there are no other workers.
 
-    def check(self, overwrite: bool, alone: bool) -> None:
+    def check(self, overwrite: bool) -> None:
         """Refuses a folder where writing would destroy something. Changes nothing."""
         if tf.io.gfile.exists(self.folder) and not tf.io.gfile.isdir(self.folder):
             raise InputError(f"--out {self.folder} is a file, and must be a folder")
@@ -52,7 +53,7 @@ class Workspace:
             kind, source = "finished", read_manifest(self.folder).get("source")
         elif earlier is not None:
             kind, source = "unfinished", digest([earlier])
-            if alone and not any(re.fullmatch(_SHARD, file) for file in files):
+            if self._alone and not any(re.fullmatch(_SHARD, file) for file in files):
                 return
         elif files:
             raise InputError(
@@ -87,12 +88,13 @@ class Workspace:
         """Takes the folder for these shards, and clears away what earlier runs left."""
         content = {"format": _FORMAT, "version": 1, "inputs": self._inputs}
         storage.write_json(self._path(_INPUTS), content)
-        self.remove(MANIFEST)
+        if not self.is_finished():  # Another worker may have published just now.
+            self.remove(MANIFEST)
         planned, owned = ({shard.file for shard in group} for group in (shards, own))
         for match in self._files():
             stale = match["shard"] and match["shard"] not in planned
             # Another worker's partial file may be in the making.
-            abandoned = match["partial"] and (match["shard"] in owned or owned == planned)
+            abandoned = match["partial"] and (match["shard"] in owned or self._alone)
             if stale or abandoned:
                 self.remove(match[0])
 

@@ -1,0 +1,74 @@
+import pytest
+
+from lil_tf.data.splits import complete_splits, read_split_list, split_named
+from lil_tf.errors import InputError
+
+NAMES = [f"{number}.jpg" for number in range(40)]
+
+
+def sizes(splits):
+    return {split: len(names) for split, names in splits.items()}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a.jpg\nmy photo.jpg\n",
+        "\ufeffa.jpg \r\n\r\n my photo.jpg\r\n",
+        'Holiday set\nDatei\n"a.jpg"\n"my photo.jpg"',
+        ",image,label\n0,a.jpg,dog\n1,my photo.jpg,cat",
+        "sep=;\na.jpg;\nmy photo.jpg;\n;",
+        "a.jpg, my photo.jpg",
+        '["a.jpg", "my photo.jpg"]',
+    ],
+)
+def test_lists_as_people_save_them(tmp_path, text):
+    (tmp_path / "list").write_bytes(text.encode())
+    assert read_split_list(str(tmp_path / "list"), "utf-8") == ["a.jpg", "my photo.jpg"]
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("7\n8", ["7", "8"]),
+        ("image_id\n7\n8", ["7", "8"]),
+        ("[7, 8]", ["7", "8"]),
+        ("Paris, May.jpg\nb.jpg", ["Paris, May.jpg", "b.jpg"]),
+    ],
+)
+def test_lists_of_ids_and_of_names_with_commas(tmp_path, text, names):
+    (tmp_path / "list").write_text(text)
+    assert read_split_list(str(tmp_path / "list"), "utf-8") == names
+
+
+def test_spellings_of_splits():
+    spellings = ["restval", "Dev", "Validation", " TEST."]
+    assert [split_named(text, "here") for text in spellings] == ["train", "val", "val", "test"]
+    with pytest.raises(InputError, match='line 3: "holdout" is not a split'):
+        split_named("holdout", "line 3")
+
+
+def test_the_draw_depends_on_the_seed_and_not_on_the_order():
+    splits = complete_splits(NAMES, {}, seed=0)
+    assert sizes(splits) == {"train": 32, "val": 4, "test": 4}
+    assert set().union(*splits.values()) == set(NAMES)
+    assert complete_splits(NAMES[::-1], {}, seed=0) == splits
+    assert complete_splits(NAMES, {}, seed=1) != splits
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({"train": NAMES[:30]}, {"train": 27, "val": 3}),
+        ({"train": NAMES[:9]}, {"train": 9}),
+        ({"test": NAMES[:10]}, {"train": 27, "val": 3, "test": 10}),
+        ({"val": NAMES[:1]}, {"train": 39, "val": 1}),
+    ],
+)
+def test_what_is_not_given_is_filled_in(given, expected):
+    assert sizes(complete_splits(NAMES, {k: set(v) for k, v in given.items()}, 0)) == expected
+
+
+def test_train_cannot_be_empty():
+    with pytest.raises(InputError, match="none is left for the train split"):
+        complete_splits(NAMES, {"test": set(NAMES)}, 0)
