@@ -104,10 +104,7 @@ def _model_configs(flags: argparse.Namespace) -> Sequence[Any]:
 
 def _load_first_versions(models: "Models") -> None:
     """Like TF Serving, refuses to start on a broken version, and waits for a missing one."""
-    import tensorflow as tf
-
-    from lil_tf import storage
-    from lil_tf.export.session import GRAPH_FILE
+    from lil_tf.export.publishing import check_base
 
     models.refresh()
     for model in models.by_name.values():
@@ -115,10 +112,7 @@ def _load_first_versions(models: "Models") -> None:
         if any(version.error for version in model.versions.values()):
             raise InputError(f"a version in {base} is broken. Remove it, or export a newer one.")
         if not model.versions:
-            if tf.io.gfile.exists(storage.join(base, GRAPH_FILE)):
-                raise InputError(
-                    f"{base} is a single version. Give the folder that holds numbered versions."
-                )
+            check_base(base)
             _log.warning("%s has no version yet. Waiting for `lil-tf export --out %s`.", base, base)
 
 

@@ -12,7 +12,6 @@ from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from lil_tf import storage
 
-GRAPH_FILE = "saved_model.pb"
 WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
 
 Arrays = Mapping[str, np.ndarray]

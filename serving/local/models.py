@@ -9,9 +9,8 @@ import tensorflow as tf
 from grpc import StatusCode
 from tensorflow_serving.apis.get_model_status_pb2 import ModelVersionStatus
 
-from lil_tf import storage
-from lil_tf.export.session import GRAPH_FILE, ModelSession
-from lil_tf.export.versions import find_versions
+from lil_tf.export.publishing import find_versions, is_saved_model
+from lil_tf.export.session import ModelSession
 
 _log = logging.getLogger("lil_tf")
 
@@ -42,7 +41,7 @@ class Model:
         folders = {
             number: folder
             for number, folder in find_versions(self.config.base_path).items()
-            if tf.io.gfile.exists(storage.join(folder, GRAPH_FILE))
+            if is_saved_model(folder)
         }
         wanted = self._select(folders)
         for number in wanted:

@@ -1,0 +1,162 @@
+"""Rows to a TF Serving model and rows back, with deadlines and retries."""
+
+import random
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import grpc
+import numpy as np
+import tensorflow as tf
+from grpc import StatusCode
+from tensorflow_serving.apis.get_model_metadata_pb2 import GetModelMetadataRequest, SignatureDefMap
+from tensorflow_serving.apis.model_pb2 import ModelSpec
+from tensorflow_serving.apis.predict_pb2 import PredictRequest
+from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
+
+from lil_tf.errors import InputError
+
+Row = dict[str, Any]
+
+_FIRST_PAUSE = 0.25
+_LONGEST_PAUSE = 5.0
+_ENVELOPE_BYTES = 4096  # Room for what a request holds beside its rows.
+# With server-side batching, one status is shared by every row of a batch, strangers' too.
+_ROW_FAULTS = {StatusCode.INVALID_ARGUMENT, StatusCode.FAILED_PRECONDITION}
+_ROW_RETRIES = 2
+_ADVICE = {
+    StatusCode.UNAVAILABLE: "Is the server running there, and does it expect TLS?",
+    StatusCode.NOT_FOUND: "Check the model's name and version.",
+    StatusCode.DEADLINE_EXCEEDED: "Raise the timeout, or send smaller batches.",
+}
+
+
+class Connection:
+    def __init__(
+        self,
+        target: str,
+        spec: dict[str, Any],
+        credentials: grpc.ChannelCredentials | None,
+        timeout: float,
+        retries: int,
+        max_message_bytes: int,
+    ) -> None:
+        options = [
+            ("grpc.max_receive_message_length", max_message_bytes),
+            ("grpc.initial_reconnect_backoff_ms", 100),
+            ("grpc.max_reconnect_backoff_ms", 2000),
+        ]
+        self.channel = (
+            grpc.secure_channel(target, credentials, options)
+            if credentials
+            else grpc.insecure_channel(target, options)
+        )
+        self._stub = PredictionServiceStub(self.channel)
+        self._target, self._spec = target, spec
+        self._timeout, self._retries = timeout, retries
+        self._room = max_message_bytes - _ENVELOPE_BYTES
+        self._signatures: Any = {}
+
+    def predict(self, signature: str, rows: Iterable[Row], batch_size: int) -> Iterator[Row]:
+        """One row of outputs for each row. A row that fails gives only `error`, as bytes."""
+        batch: list[Row] = []
+        batch_bytes = 0
+        for row in rows:
+            size = sum(map(_size, row.values()))
+            if size > self._room:
+                row = {"error": f"{size:,} bytes is over the client's message size limit".encode()}
+            if "error" in row or len(batch) == batch_size or batch_bytes + size > self._room:
+                yield from self._predict_batch(signature, batch)
+                batch, batch_bytes = [], 0
+            if "error" in row:
+                yield row
+            else:
+                batch.append(row)
+                batch_bytes += size
+        yield from self._predict_batch(signature, batch)
+
+    def _predict_batch(self, signature: str, rows: list[Row], attempt: int = 0) -> list[Row]:
+        if not rows:
+            return []
+        try:
+            response = self._call(self._stub.Predict, self._request(signature, rows))
+        except grpc.RpcError as error:
+            if error.code() not in _ROW_FAULTS and not _is_too_large(error):
+                raise self._explain(error) from None
+            reason = error.details()
+        else:
+            outputs = {name: tf.make_ndarray(tensor) for name, tensor in response.outputs.items()}
+            return [
+                {name: array[index] for name, array in outputs.items()}
+                | {"version": response.model_spec.version.value}
+                for index in range(len(rows))
+            ]
+        # The model may have changed. Asking again raises an error if no row is to blame.
+        self._signatures = {}
+        if len(rows) > 1:
+            return [reply for row in rows for reply in self._predict_batch(signature, [row])]
+        if attempt < min(self._retries, _ROW_RETRIES):
+            _pause(attempt)
+            return self._predict_batch(signature, rows, attempt + 1)
+        return [{"error": reason.strip().partition("\n")[0].encode()}]
+
+    def _request(self, signature: str, rows: list[Row]) -> Any:
+        request = PredictRequest(model_spec=ModelSpec(**self._spec, signature_name=signature))
+        for name, info in self._inputs(signature).items():
+            shape = tuple(dim.size for dim in info.tensor_shape.dim[1:])
+            values = [row[name] for row in rows]
+            for value in values:
+                if isinstance(value, np.ndarray) and value.shape != shape:
+                    raise InputError(
+                        f"the model at {self._target} takes `{name}` of shape {shape}, "
+                        f"not {value.shape}. Use the features that it was trained on."
+                    )
+            # As an array: otherwise a string would lose its trailing zero bytes.
+            array = np.array(values, tf.as_dtype(info.dtype).as_numpy_dtype)
+            request.inputs[name].CopyFrom(tf.make_tensor_proto(array))
+        return request
+
+    def _inputs(self, signature: str) -> Any:
+        signatures = self._signatures
+        if signature not in signatures:
+            request = GetModelMetadataRequest(
+                model_spec=self._spec, metadata_field=["signature_def"]
+            )
+            try:
+                response = self._call(self._stub.GetModelMetadata, request)
+            except grpc.RpcError as error:
+                raise self._explain(error) from None
+            packed = response.metadata["signature_def"].value
+            signatures = self._signatures = SignatureDefMap.FromString(packed).signature_def
+        if signature not in signatures:
+            kind = "takes features only" if "from_features" in signatures else "is not from lil-tf"
+            raise InputError(f"the model {self._spec['name']} at {self._target} {kind}")
+        return signatures[signature].inputs
+
+    def _call(self, method: Callable[..., Any], request: Any) -> Any:
+        for attempt in range(self._retries):
+            try:
+                return method(request, timeout=self._timeout)
+            except grpc.RpcError as error:
+                busy = error.code() in (StatusCode.UNAVAILABLE, StatusCode.RESOURCE_EXHAUSTED)
+                if not busy or _is_too_large(error):
+                    raise
+            _pause(attempt)
+        return method(request, timeout=self._timeout)
+
+    def _explain(self, error: grpc.RpcError) -> InputError:
+        message = f"{self._target}: {error.code().name}: {error.details().rstrip('. ')}."
+        return InputError(f"{message} {_ADVICE.get(error.code(), '')}".strip())
+
+
+def _size(value: Any) -> int:
+    return 8 + (len(value) if isinstance(value, bytes) else np.asarray(value).nbytes)
+
+
+def _is_too_large(error: grpc.RpcError) -> bool:
+    return error.code() == StatusCode.RESOURCE_EXHAUSTED and "larger than max" in error.details()
+
+
+def _pause(attempt: int) -> None:
+    # Random, so that callers who failed in one batch do not meet in the next.
+    time.sleep(random.uniform(0.5, 1) * min(_FIRST_PAUSE * 2**attempt, _LONGEST_PAUSE))

@@ -1,0 +1,145 @@
+"""Real photos through prepare, fit, export, server and client. All tests share one export."""
+
+import io
+import json
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from PIL import Image
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+
+from lil_tf.data.records import Records
+from lil_tf.features import stack
+from lil_tf.runs import load_run
+from lil_tf.search import Options, search
+from lil_tf.settings import Decoding
+from serving import client, export
+from serving.client import Client
+from training import fit, prepare
+
+
+@pytest.fixture(scope="module")
+def folder(real_data, tmp_path_factory):
+    folder, coco = tmp_path_factory.mktemp("coco"), real_data / "coco"
+    sources = [f"--captions={coco}/captions.json", f"--images={coco}/images"]
+    assert prepare.main([*sources, f"--out={folder}/records", "--min-count=1"]) == 0
+    tiny = ["--hidden-size=32", "--max-steps=60", "--batch-size=32", "--learning-rate=0.02"]
+    assert fit.main([f"--data={folder}/records", f"--out={folder}/run", *tiny]) == 0
+    assert export.main([f"--run={folder}/run", f"--out={folder}/lil"]) == 0
+    return folder
+
+
+@pytest.fixture(scope="module")
+def target(serve, folder):
+    with serve(folder / "lil") as target:
+        yield target
+
+
+@pytest.fixture(scope="module")
+def expected(real_data, folder):
+    """Photo path -> the live model's caption of its record, for photos whose captions differ."""
+    run, records = load_run(f"{folder}/run"), list(Records.open(f"{folder}/records").read("train"))
+    features = tf.nest.map_structure(tf.constant, stack([record.features for record in records]))
+    found = search(run.model, features, Options.of(Decoding(), len(records)))
+    captions = [caption.decode() for caption in run.vocabulary.spell(found.ids[:, 0]).numpy()]
+    paths = (real_data / "coco/images" / record.name for record in records)
+    distinct = list(dict(zip(captions, paths, strict=True)).items())[:3]
+    assert len(distinct) > 1
+    return {path: caption for caption, path in distinct}
+
+
+@pytest.fixture(scope="module")
+def graph(folder):
+    return SavedModel.FromString((folder / "lil/1/saved_model.pb").read_bytes()).meta_graphs[0]
+
+
+def test_the_client_prints_the_live_models_captions(target, expected, tmp_path, capsys):
+    (tmp_path / "empty.jpg").touch()
+    photos = [*map(str, expected), str(tmp_path)]
+    assert client.main(["--target", target, "--model", "lil", "--json", *photos]) == 1
+    printed = capsys.readouterr()
+    *good, bad = map(json.loads, printed.out.splitlines())
+    assert [line["caption"] for line in good] == list(expected.values())
+    assert any(found["label"] for line in good for found in line["objects"])
+    assert (bad["caption"], bad["error"]) == ("", "the file is empty")
+    assert "empty.jpg: the file is empty" in printed.err
+
+
+def test_the_c_api_gives_the_same_captions_with_stock_ops(folder, graph, expected):
+    library = Path(tf.__file__).with_name("libtensorflow_cc.so.2")
+    if not library.exists():
+        pytest.skip("needs the C library of TensorFlow's Linux wheel")
+    functions = graph.graph_def.library.function
+    nodes = [*graph.graph_def.node, *(node for function in functions for node in function.node_def)]
+    ops = {node.op for node in nodes}
+    assert not [op for op in ops if op.startswith(("Xla", "Cudnn")) or "PyFunc" in op]
+    assert not any(part.attr["_XlaMustCompile"].b for part in [*nodes, *functions])
+
+    signature = graph.signature_def["serving_default"]
+    job = {
+        "library": str(library),
+        "folder": str(folder / "lil/1"),
+        "input": signature.inputs["image_bytes"].name,
+        "output": signature.outputs["caption"].name,
+        "strings": [path.read_bytes() for path in expected],
+        "ops": sorted(ops),
+    }
+    command = [sys.executable, "-I", "-S", Path(__file__).with_name("c_api.py")]
+    captions, unknown_ops = pickle.loads(subprocess.check_output(command, input=pickle.dumps(job)))
+    assert [caption.decode() for caption in captions] == list(expected.values())
+    assert unknown_ops == []
+
+
+def test_the_encoders_weights_are_stored_once(folder):
+    checkpoint = tf.train.load_checkpoint(f"{folder}/lil/1/variables/variables")
+    numbers = sum(np.prod(shape) for shape in checkpoint.get_variable_to_shape_map().values())
+    assert 60e6 < numbers < 66e6  # DETR has 42 million, and DINOv2-small 22.
+    assert (folder / "lil/1/saved_model.pb").stat().st_size < 10e6
+
+
+def test_callers_merged_in_one_batch_get_what_they_would_alone(target, expected):
+    first, second = (path.read_bytes() for path in list(expected)[:2])
+    callers = [
+        [(first, Decoding(beam_width=7, min_length=14, no_repeat_ngram=2))],
+        [(first[: len(first) // 2], Decoding()), (second, Decoding(temperature=1.0, seed=5))],
+        [(second, Decoding(length="short", beam_width=1, max_length=3))],
+    ]
+    callers = [[{"image_bytes": photo} | vars(how) for photo, how in rows] for rows in callers]
+    merged = [row for rows in callers for row in rows]
+    merged.append(callers[-1][0])  # How TF Serving fills a batch up to an allowed size.
+    with Client(target) as lil:
+        ask = lil._connection.predict
+        together = list(ask("describe", merged, len(merged)))[:-1]
+        alone = [reply for rows in callers for reply in ask("describe", rows, len(rows))]
+    assert [reply["error"][:9] for reply in together] == [b"", b"truncated", b"", b""]
+    for mine, reference in zip(together, alone, strict=True):
+        for name in "log_prob", "log_probs":
+            np.testing.assert_allclose(mine.pop(name), reference.pop(name), atol=1e-4)
+        np.testing.assert_equal(mine, reference)
+
+
+def test_damage_that_only_the_decoder_finds_costs_no_other_photo(target, expected):
+    path, caption = next(iter(expected.items()))
+    Image.open(path).save(buffer := io.BytesIO(), "PNG")
+    damaged = bytearray(buffer.getvalue())
+    damaged[100:200] = bytes(100)
+    with Client(target, retries=0) as lil:
+        bad, good = lil.caption([bytes(damaged), path])
+    assert bad.error
+    assert good.caption == caption
+
+
+def test_a_phone_photo_is_turned_upright(target, expected):
+    path, caption = next(iter(expected.items()))
+    exif = Image.Exif()
+    exif[0x0112] = 6  # Orientation: turn it clockwise.
+    sideways = Image.open(path).transpose(Image.Transpose.ROTATE_90)
+    sideways.save(buffer := io.BytesIO(), "PNG", exif=exif)
+    with Client(target) as lil:
+        upright, turned = lil.caption([path, buffer.getvalue()])
+    assert (turned.caption, turned.objects) == (caption, upright.objects)
