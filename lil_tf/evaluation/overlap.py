@@ -33,7 +33,8 @@ def rouge(systems: _Texts, references: _Texts) -> list[Tally]:
 
 def cider(systems: _Texts, references: _Texts, chosen: np.ndarray) -> np.ndarray:
     """Scores [systems, N] of the chosen photos, as if there were no others. The others get 0."""
-    words = {photo: [text.split() for text in references[photo]] for photo in chosen.nonzero()[0]}
+    photos = np.flatnonzero(chosen).tolist()
+    words = {photo: [text.split() for text in references[photo]] for photo in photos}
     scorer = Cider(words.values())
     scores = np.zeros((len(systems), len(references)))
     for photo, truths in words.items():
