@@ -5,7 +5,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 # Row counts are rounded up to this, so that only a few shapes are ever compiled.
-ROW_MULTIPLE = 8
+ROW_MULTIPLE = 16
 
 
 class Packing(NamedTuple):

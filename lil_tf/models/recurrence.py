@@ -53,6 +53,7 @@ class _Loops:
         self.word_gates, self.additions, self.object_gates = inputs[:3]
         self.inner_kernel, self.outer_kernel = inputs[3:]
         self.present, self.sizes = present[..., None], sizes
+        self.everyone = tf.ones([sizes[0], 1], tf.bool)
         self.starts = tf.cumsum(sizes, exclusive=True)
         self.steps, self.slots = tf.size(sizes), tf.shape(present)[0]
         self.units, self.dtype = self.inner_kernel.shape[0], self.word_gates.dtype
@@ -67,7 +68,7 @@ class _Loops:
             def read_object(slot: Any, context: Any, cell: Any, inner: _Trace) -> Any:
                 product = tf.matmul(context, self.inner_kernel)
                 gates, present = self.object_gates[slot][:rows], self.present[slot][:rows]
-                activations, *after = _inner_cell(product, gates, cell, context, present)
+                activations, *after = _cell(product, gates, cell, context, present)
                 number = self._run_number(time, slot)
                 return slot + 1, *after, inner.write(number, context, activations, cell)
 
@@ -78,7 +79,9 @@ class _Loops:
             )
             joined = tf.concat([hidden, context + self._at(time, self.additions)], axis=1)
             product = tf.matmul(joined, self.outer_kernel)
-            activations, hidden, next_cell = _cell(product, self._at(time, self.word_gates), cell)
+            activations, hidden, next_cell = _cell(
+                product, self._at(time, self.word_gates), cell, hidden, self.everyone[:rows]
+            )
             outer = outer.write(time, joined, activations, cell)
             return time + 1, hidden, next_cell, outputs.write(time, hidden), inner, outer
 
@@ -108,6 +111,7 @@ class _Loops:
                 outer.cells.read(time),
                 _padded(d_hidden, rows) + self._at(time, d_outputs),
                 _padded(d_cell, rows),
+                self.everyone[:rows],
             )
             d_joined = tf.matmul(d_gates, self.outer_kernel, transpose_b=True)
             d_hidden, d_context = tf.split(d_joined, 2, axis=1)
@@ -115,16 +119,16 @@ class _Loops:
 
             def back_object(slot: Any, d_context: Any, d_cell: Any, d_inner: Any, sums: Any) -> Any:
                 number, present = self._run_number(time, slot), self.present[slot][:rows]
-                d_gates, d_cell, total = _inner_cell_back(
+                d_gates, d_cell = _cell_back(
                     inner.activations.read(number),
                     inner.cells.read(number),
                     d_context,
                     d_cell,
                     present,
-                    _padded(sums.read(slot), rows),
                 )
+                total = _padded(sums.read(slot), rows) + d_gates
                 d_before = tf.matmul(d_gates, self.inner_kernel, transpose_b=True)
-                d_context = _choose(present, d_before, d_context)
+                d_context = tf.compat.v1.where(present[:, 0], d_before, d_context)  # By row.
                 return (
                     slot - 1,
                     d_context,
@@ -206,56 +210,37 @@ def _padded(values: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
     return tf.ensure_shape(padded, [None, values.shape[1]])
 
 
-_fused = tf.function(jit_compile=True, autograph=False)
-
-
-@_fused
-def _cell(product: Any, gates: Any, cell: Any) -> Any:
-    """`layers.lstm_update` in float32, which also returns the gates' activations."""
-    # sigmoid(x) = (tanh(x / 2) + 1) / 2, so that one pass serves all four gates.
-    scale = tf.repeat([0.5, 0.5, 0.5, 1.0], cell.shape[1])
-    activations = tf.tanh((_wide(product) + _wide(gates)) * scale) * scale + (1 - scale)
-    activations = tf.cast(activations, product.dtype)
-    input_gate, forget_gate, output_gate, candidate = map(_wide, tf.split(activations, 4, axis=1))
+@tf.function(jit_compile=True, autograph=False)
+def _cell(product: Any, gates: Any, cell: Any, hidden: Any, present: Any) -> Any:
+    """`layers.lstm_update` in float32, for the rows that are present. Also gives the activations."""
+    *before_sigmoid, candidate = map(tf.add, _four_gates(product), _four_gates(gates))
+    # This is the sigmoid, in the form that XLA computes fastest.
+    input_gate, forget_gate, output_gate = (tf.tanh(gate / 2) / 2 + 0.5 for gate in before_sigmoid)
+    candidate = tf.tanh(candidate)
+    # Absent slots come last, so their cell state is never used and needs no mask.
     cell = forget_gate * cell + input_gate * candidate
-    return activations, tf.cast(output_gate * tf.tanh(cell), product.dtype), cell
+    hidden = tf.where(present, tf.cast(output_gate * tf.tanh(cell), hidden.dtype), hidden)
+    return _joined([input_gate, forget_gate, output_gate, candidate], hidden.dtype), hidden, cell
 
 
-@_fused
-def _cell_back(activations: Any, cell: Any, d_hidden: Any, d_cell: Any) -> Any:
-    input_gate, forget_gate, output_gate, candidate = map(_wide, tf.split(activations, 4, axis=1))
+@tf.function(jit_compile=True, autograph=False)
+def _cell_back(activations: Any, cell: Any, d_hidden: Any, d_cell: Any, present: Any) -> Any:
+    input_gate, forget_gate, output_gate, candidate = _four_gates(activations)
     squashed = tf.tanh(forget_gate * cell + input_gate * candidate)
-    d_cell += _wide(d_hidden) * output_gate * (1 - squashed**2)
+    d_hidden = tf.where(present, tf.cast(d_hidden, tf.float32), 0.0)
+    d_cell += d_hidden * output_gate * (1 - squashed**2)
     d_gates = [
         d_cell * candidate * input_gate * (1 - input_gate),
         d_cell * cell * forget_gate * (1 - forget_gate),
-        _wide(d_hidden) * squashed * output_gate * (1 - output_gate),
+        d_hidden * squashed * output_gate * (1 - output_gate),
         d_cell * input_gate * (1 - candidate**2),
     ]
-    d_gates = [tf.cast(part, activations.dtype) for part in d_gates]
-    return tf.concat(d_gates, axis=1), d_cell * forget_gate
+    return _joined(d_gates, activations.dtype), d_cell * forget_gate
 
 
-@_fused
-def _inner_cell(product: Any, gates: Any, cell: Any, hidden: Any, present: Any) -> Any:
-    # Absent slots come last, so their cell state is never used and needs no mask.
-    activations, updated, cell = _cell(product, gates, cell)
-    return activations, tf.where(present, updated, hidden), cell
+def _four_gates(gates: tf.Tensor) -> list[tf.Tensor]:
+    return [tf.cast(gate, tf.float32) for gate in tf.split(gates, 4, axis=1)]
 
 
-@_fused
-def _inner_cell_back(
-    activations: Any, cell: Any, d_hidden: Any, d_cell: Any, present: Any, total: Any
-) -> Any:
-    d_hidden = tf.where(present, d_hidden, tf.zeros_like(d_hidden))
-    d_gates, d_cell = _cell_back(activations, cell, d_hidden, d_cell)
-    return d_gates, d_cell, total + d_gates
-
-
-def _wide(values: tf.Tensor) -> tf.Tensor:
-    return tf.cast(values, tf.float32)
-
-
-@_fused
-def _choose(present: Any, new: Any, old: Any) -> Any:
-    return tf.where(present, new, old)
+def _joined(gates: list[tf.Tensor], dtype: tf.DType) -> tf.Tensor:
+    return tf.concat([tf.cast(gate, dtype) for gate in gates], axis=1)
