@@ -6,17 +6,10 @@ import numpy as np
 import tensorflow as tf
 
 from lil_tf.limits import MAX_OBJECTS
-from lil_tf.vision.layers import (
-    Convolution,
-    Dense,
-    LayerNorm,
-    attend,
-    frozen,
-    resize,
-    split_heads,
-    standardise,
-)
-from lil_tf.vision.pretrained import Weights, load_weights, under
+from lil_tf.vision import layers
+from lil_tf.vision.layers import Dense, LayerNorm, frozen, stacked, through
+from lil_tf.vision.pretrained import Weights
+from lil_tf.vision.resnet import ResNet50
 
 _SIDE = 384
 _GRID = _SIDE // 32
@@ -35,28 +28,31 @@ class Detections(NamedTuple):
     labels: tf.Tensor  # [K]
 
 
-class Detector(tf.Module):
+class Detector:
     """uint8 [height, width, 3] -> at most MAX_OBJECTS detections."""
 
     def __init__(self, dtype: tf.DType) -> None:
-        super().__init__()
-        weights = load_weights("facebook/detr-resnet-50")
-        model = under(weights, "model")
-        self._dtype = dtype
-        self._resnet = _ResNet50(under(model, "backbone.conv_encoder.model"), dtype)
-        self._projection = Dense(
-            model["input_projection.weight"][:, :, 0, 0], model["input_projection.bias"], dtype
-        )
-        self._positions = frozen(_sine_positions(), dtype)
-        self._queries = frozen(model["query_position_embeddings.weight"], dtype)
-        self._encoder, self._decoder = (
-            [_Layer(under(model, f"{stack}.layers.{index}"), dtype) for index in range(_LAYERS)]
+        weights = Weights.load("facebook/detr-resnet-50")
+        model = weights.under("model")
+        encoder, decoder = (
+            [model.under(f"{stack}.layers.{index}") for index in range(_LAYERS)]
             for stack in ("encoder", "decoder")
         )
-        self._norm = _norm(model, "decoder.layernorm")
+        self._dtype = dtype
+        self._resnet = frozen(ResNet50.of(model.under("backbone.conv_encoder.model")), dtype)
+        self._projection = frozen(model.dense("input_projection"), dtype)
+        self._positions = frozen(_sine_positions(), dtype)
+        self._queries = frozen(model["query_position_embeddings.weight"], dtype)
+        self._encoder = frozen(stacked([_layer(part, "self_attn") for part in encoder]), dtype)
+        self._decoder = frozen(
+            stacked([_layer(part, "self_attn", "encoder_attn") for part in decoder]), dtype
+        )
         # The heads are small, and bfloat16 would round a box to 1/256 of the photo.
-        self._classes = _dense(weights, "class_labels_classifier", tf.float32)
-        self._box = [_dense(weights, f"bbox_predictor.layers.{i}", tf.float32) for i in range(3)]
+        self._norm = frozen(model.norm("decoder.layernorm"), tf.float32)
+        self._classes = frozen(weights.dense("class_labels_classifier"), tf.float32)
+        self._box = frozen(
+            [weights.dense(f"bbox_predictor.layers.{i}") for i in range(3)], tf.float32
+        )
 
     def __call__(self, photo: tf.Tensor) -> Detections:
         logits, boxes = self.propose(photo)
@@ -70,117 +66,64 @@ class Detector(tf.Module):
 
     def propose(self, photo: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """All 100 proposals: class logits [100, 92], and centre and size [100, 4]."""
-        grid = self._resnet(tf.cast(standardise(resize(photo, _SIDE)), self._dtype))
-        memory = self._projection(tf.reshape(grid, [_GRID * _GRID, -1]))
-        for layer in self._encoder:
-            memory = layer.feed_forward(layer.attend_to_self(memory, self._positions))
-        placed = memory + self._positions
-        tokens = tf.zeros(self._queries.shape, self._dtype)
-        for layer in self._decoder:
-            tokens = layer.attend_to_self(tokens, self._queries)
-            tokens = layer.feed_forward(
-                layer.attend_to_photo(tokens, self._queries, placed, memory)
-            )
-        tokens = self._norm(tf.cast(tokens, tf.float32))
+        grid = self._resnet(layers.resize(photo, _SIDE, layers.IMAGENET_MEAN, self._dtype))
+
+        def encode(layer: _Layer, cells: tf.Tensor) -> tf.Tensor:
+            (own,), placed = layer.attentions, cells + self._positions
+            return layer.feed_forward(own(cells, placed, placed, cells))
+
+        cells = through(self._encoder, encode, self._projection(tf.reshape(grid, [_GRID**2, -1])))
+        placed_cells = cells + self._positions
+
+        def decode(layer: _Layer, slots: tf.Tensor) -> tf.Tensor:
+            (own, across), placed = layer.attentions, slots + self._queries
+            slots = own(slots, placed, placed, slots)
+            return layer.feed_forward(across(slots, slots + self._queries, placed_cells, cells))
+
+        slots = through(self._decoder, decode, tf.zeros(self._queries.shape, self._dtype))
+        slots = self._norm(tf.cast(slots, tf.float32), _EPSILON)
         first, second, last = self._box
-        boxes = tf.sigmoid(last(tf.nn.relu(second(tf.nn.relu(first(tokens))))))
-        return self._classes(tokens), boxes
+        return self._classes(slots), tf.sigmoid(last(tf.nn.relu(second(tf.nn.relu(first(slots))))))
 
 
-class _ResNet50(tf.Module):
-    def __init__(self, weights: Weights, dtype: tf.DType) -> None:
-        super().__init__()
-        self._stem = _folded(weights, "conv1", "bn1", dtype, stride=2)
-        self._blocks = [
-            _Bottleneck(
-                under(weights, f"layer{stage}.{index}"), dtype, 2 if stage > 1 and not index else 1
-            )
-            for stage, depth in enumerate([3, 4, 6, 3], start=1)
-            for index in range(depth)
+class _Attention(NamedTuple):
+    projections: tuple[Dense, Dense, Dense]  # Of queries, keys and values.
+    output: Dense
+    norm: LayerNorm
+
+    def __call__(self, tokens: tf.Tensor, *inputs: tf.Tensor) -> tf.Tensor:
+        """Adds to `tokens` the result of attention over `inputs`: queries, keys and values."""
+        heads = [
+            layers.split_heads(project(source), _HEADS)
+            for project, source in zip(self.projections, inputs, strict=True)
         ]
-
-    def __call__(self, pixels: tf.Tensor) -> tf.Tensor:
-        # After a ReLU, padding with zeros cannot change a maximum.
-        grid = tf.pad(tf.nn.relu(self._stem(pixels)), [[0, 0], [1, 0], [1, 0], [0, 0]])
-        grid = tf.nn.max_pool2d(grid, 3, 2, "VALID")
-        for block in self._blocks:
-            grid = block(grid)
-        return grid
+        return self.norm(self.output(layers.attend(*heads)) + tokens, _EPSILON)
 
 
-class _Bottleneck(tf.Module):
-    def __init__(self, weights: Weights, dtype: tf.DType, stride: int) -> None:
-        super().__init__()
-        self._narrow = _folded(weights, "conv1", "bn1", dtype)
-        self._mix = _folded(weights, "conv2", "bn2", dtype, stride)
-        self._widen = _folded(weights, "conv3", "bn3", dtype)
-        self._shortcut = None
-        if "downsample.0.weight" in weights:
-            self._shortcut = _folded(weights, "downsample.0", "downsample.1", dtype, stride)
-
-    def __call__(self, grid: tf.Tensor) -> tf.Tensor:
-        change = self._widen(tf.nn.relu(self._mix(tf.nn.relu(self._narrow(grid)))))
-        return tf.nn.relu(change + (self._shortcut(grid) if self._shortcut else grid))
-
-
-class _Layer(tf.Module):
-    """A transformer layer. Only those of the decoder can attend to the photo."""
-
-    def __init__(self, weights: Weights, dtype: tf.DType) -> None:
-        super().__init__()
-        self._own = _Attention(weights, "self_attn", dtype)
-        if "encoder_attn.q_proj.weight" in weights:
-            self._photo = _Attention(weights, "encoder_attn", dtype)
-        self._expand = _dense(weights, "fc1", dtype)
-        self._contract = _dense(weights, "fc2", dtype)
-        self._norm = _norm(weights, "final_layer_norm")
-
-    def attend_to_self(self, tokens: tf.Tensor, positions: tf.Tensor) -> tf.Tensor:
-        placed = tokens + positions
-        return self._own(tokens, placed, placed, tokens)
-
-    def attend_to_photo(
-        self, tokens: tf.Tensor, positions: tf.Tensor, keys: tf.Tensor, values: tf.Tensor
-    ) -> tf.Tensor:
-        return self._photo(tokens, tokens + positions, keys, values)
+class _Layer(NamedTuple):
+    attentions: tuple[_Attention, ...]
+    expand: Dense
+    contract: Dense
+    norm: LayerNorm
 
     def feed_forward(self, tokens: tf.Tensor) -> tf.Tensor:
-        return self._norm(self._contract(tf.nn.relu(self._expand(tokens))) + tokens)
+        return self.norm(self.contract(tf.nn.relu(self.expand(tokens))) + tokens, _EPSILON)
 
 
-class _Attention(tf.Module):
-    def __init__(self, weights: Weights, name: str, dtype: tf.DType) -> None:
-        super().__init__()
-        self._query = _dense(weights, f"{name}.q_proj", dtype, (_WIDTH / _HEADS) ** -0.5)
-        self._key = _dense(weights, f"{name}.k_proj", dtype)
-        self._value = _dense(weights, f"{name}.v_proj", dtype)
-        self._output = _dense(weights, f"{name}.out_proj", dtype)
-        self._norm = _norm(weights, f"{name}_layer_norm")
+def _layer(weights: Weights, *attentions: str) -> _Layer:
+    def attention(name: str) -> _Attention:
+        query, key, value, output = (
+            weights.dense(f"{name}.{part}_proj") for part in ("q", "k", "v", "out")
+        )
+        query = query.scaled((_WIDTH / _HEADS) ** -0.5)
+        return _Attention((query, key, value), output, weights.norm(f"{name}_layer_norm"))
 
-    def __call__(
-        self, tokens: tf.Tensor, queries: tf.Tensor, keys: tf.Tensor, values: tf.Tensor
-    ) -> tf.Tensor:
-        projections = self._query(queries), self._key(keys), self._value(values)
-        mixed = attend(*(split_heads(projection, _HEADS) for projection in projections))
-        return self._norm(self._output(mixed) + tokens)
-
-
-def _dense(weights: Weights, name: str, dtype: tf.DType, scale: float = 1.0) -> Dense:
-    return Dense(weights[f"{name}.weight"] * scale, weights[f"{name}.bias"] * scale, dtype)
-
-
-def _norm(weights: Weights, name: str) -> LayerNorm:
-    return LayerNorm(weights[f"{name}.weight"], weights[f"{name}.bias"], _EPSILON)
-
-
-def _folded(
-    weights: Weights, convolution: str, norm: str, dtype: tf.DType, stride: int = 1
-) -> Convolution:
-    """A convolution and the batch normalisation after it, as one convolution."""
-    scale = weights[f"{norm}.weight"] / np.sqrt(weights[f"{norm}.running_var"] + _EPSILON)
-    bias = weights[f"{norm}.bias"] - weights[f"{norm}.running_mean"] * scale
-    kernel = weights[f"{convolution}.weight"].transpose(2, 3, 1, 0) * scale
-    return Convolution(kernel, bias, dtype, stride)
+    return _Layer(
+        tuple(map(attention, attentions)),
+        weights.dense("fc1"),
+        weights.dense("fc2"),
+        weights.norm("final_layer_norm"),
+    )
 
 
 def _sine_positions() -> np.ndarray:

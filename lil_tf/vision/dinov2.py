@@ -1,20 +1,14 @@
 """DINOv2 (Oquab et al. 2023): one pass describes the photo and all of its objects."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
-from lil_tf.vision.layers import (
-    Dense,
-    LayerNorm,
-    attend,
-    frozen,
-    resize,
-    split_heads,
-    standardise,
-)
-from lil_tf.vision.pretrained import Weights, load_weights, under
+from lil_tf.vision import layers
+from lil_tf.vision.layers import Dense, frozen, normalise, stacked, through
+from lil_tf.vision.pretrained import Weights
 
 _PATCH = 14
 _GRID = 16
@@ -23,69 +17,65 @@ _LAYERS = 12
 _EPSILON = 1e-6
 
 
-class DinoV2(tf.Module):
+class DinoV2:
     def __init__(self, name: str, dtype: tf.DType) -> None:
-        super().__init__()
-        weights = load_weights(f"facebook/{name}")
-        self._dtype = dtype
-        patches = under(weights, "embeddings.patch_embeddings.projection")
-        kernel = patches["weight"].transpose(0, 2, 3, 1)
-        self._embedding = Dense(kernel.reshape(len(kernel), -1), patches["bias"], dtype)
+        weights = Weights.load(f"facebook/{name}")
+        patches = weights.under("embeddings.patch_embeddings.projection")
+        kernel = patches["weight"].transpose(2, 3, 1, 0) / layers.IMAGENET_DEVIATION[:, None]
         positions = weights["embeddings.position_embeddings"][0]
+        blocks = [_block(weights.under(f"encoder.layer.{index}")) for index in range(_LAYERS)]
+        self._dtype = dtype
+        self._embedding = frozen(Dense(kernel.reshape(3 * _PATCH**2, -1), patches["bias"]), dtype)
         self._class_token = frozen(weights["embeddings.cls_token"][0] + positions[0], dtype)
         self._positions = frozen(_resampled(positions[1:]), dtype)
-        self._blocks = [_Block(under(weights, f"encoder.layer.{i}"), dtype) for i in range(_LAYERS)]
-        self._norm = LayerNorm(weights["layernorm.weight"], weights["layernorm.bias"], _EPSILON)
+        self._blocks = frozen(stacked(blocks), dtype)
+        self._norm = frozen(weights.norm("layernorm"), tf.float32)
 
     def __call__(self, photo: tf.Tensor, boxes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The class token [D], and for each box the mean of the patches that it covers [K, D]."""
         tokens = self.tokens(photo)
         left, top, right, bottom = tf.unstack(boxes, 4, axis=1)
         shares = _shares(top, bottom)[:, :, None] * _shares(left, right)[:, None, :]
-        return tokens[0], tf.matmul(tf.reshape(shares, [-1, _GRID * _GRID]), tokens[1:])
+        return tokens[0], tf.matmul(tf.reshape(shares, [-1, _GRID**2]), tokens[1:])
 
     def describe(self, photo: tf.Tensor) -> tf.Tensor:
         return self.tokens(photo)[0]
 
     def tokens(self, photo: tf.Tensor) -> tf.Tensor:
         """uint8 [height, width, 3] -> the class token, then the patches row by row: [257, D]."""
-        pixels = tf.cast(standardise(resize(photo, _GRID * _PATCH)), self._dtype)
+        pixels = layers.resize(photo, _GRID * _PATCH, layers.IMAGENET_MEAN, self._dtype)
         patches = tf.transpose(tf.reshape(pixels, [_GRID, _PATCH, _GRID, -1]), [0, 2, 1, 3])
-        patches = self._embedding(tf.reshape(patches, [_GRID * _GRID, -1])) + self._positions
-        tokens = tf.concat([self._class_token, patches], 0)
-        for block in self._blocks:
-            tokens = block(tokens)
-        return self._norm(tf.cast(tokens, tf.float32))
+        patches = self._embedding(tf.reshape(patches, [_GRID**2, -1])) + self._positions
+        tokens = through(self._blocks, _Block.apply, tf.concat([self._class_token, patches], 0))
+        return self._norm(tf.cast(tokens, tf.float32), _EPSILON)
 
 
-class _Block(tf.Module):
-    def __init__(self, weights: Weights, dtype: tf.DType) -> None:
-        super().__init__()
+class _Block(NamedTuple):
+    """The scales and offsets of its layer norms, and its layer scales, are folded into these."""
 
-        def scaled(name: str, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            return weights[f"{name}.weight"] * scale[:, None], weights[f"{name}.bias"] * scale
+    projections: Dense  # Queries, keys and values in one product.
+    output: Dense
+    expand: Dense
+    contract: Dense
 
-        self._norms = [
-            LayerNorm(weights[f"{name}.weight"], weights[f"{name}.bias"], _EPSILON)
-            for name in ("norm1", "norm2")
-        ]
-        parts = [
-            scaled(f"attention.attention.{name}", np.array([scale], np.float32))
-            for name, scale in [("query", _HEAD_SIZE**-0.5), ("key", 1), ("value", 1)]
-        ]
-        weight, bias = map(np.concatenate, zip(*parts, strict=True))
-        self._projections = Dense(weight, bias, dtype)
-        self._output = Dense(
-            *scaled("attention.output.dense", weights["layer_scale1.lambda1"]), dtype
-        )
-        self._expand = Dense(weights["mlp.fc1.weight"], weights["mlp.fc1.bias"], dtype)
-        self._contract = Dense(*scaled("mlp.fc2", weights["layer_scale2.lambda1"]), dtype)
+    def apply(self, tokens: tf.Tensor) -> tf.Tensor:
+        projections = self.projections(normalise(tokens, _EPSILON))
+        heads = layers.split_heads(projections, projections.shape[1] // _HEAD_SIZE)
+        tokens = self.output(layers.attend(*tf.split(heads, 3))) + tokens
+        return self.contract(tf.nn.gelu(self.expand(normalise(tokens, _EPSILON)))) + tokens
 
-    def __call__(self, tokens: tf.Tensor) -> tf.Tensor:
-        projections = self._projections(self._norms[0](tokens))
-        heads = split_heads(projections, projections.shape[1] // _HEAD_SIZE)
-        tokens = self._output(attend(*tf.split(heads, 3))) + tokens
-        return self._contract(tf.nn.gelu(self._expand(self._norms[1](tokens)))) + tokens
+
+def _block(weights: Weights) -> _Block:
+    query, key, value = (
+        weights.dense(f"attention.attention.{name}") for name in ("query", "key", "value")
+    )
+    joined = map(np.hstack, zip(query.scaled(_HEAD_SIZE**-0.5), key, value, strict=True))
+    return _Block(
+        weights.norm("norm1").folded_into(Dense(*joined)),
+        weights.dense("attention.output.dense").scaled(weights["layer_scale1.lambda1"]),
+        weights.norm("norm2").folded_into(weights.dense("mlp.fc1")),
+        weights.dense("mlp.fc2").scaled(weights["layer_scale2.lambda1"]),
+    )
 
 
 def _shares(starts: tf.Tensor, ends: tf.Tensor) -> tf.Tensor:

@@ -14,8 +14,6 @@ from lil_tf.vision.names import ENCODERS
 
 
 class _Backbone(Protocol):
-    variables: tuple[tf.Variable, ...]
-
     def __call__(self, photo: tf.Tensor, boxes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """The vector of the photo [D] and those of its objects [K, D]."""
 
@@ -33,7 +31,8 @@ class Encoder:
     def __init__(self, name: str, detector: Detector, backbone: _Backbone) -> None:
         self.name = name
         self.feature_size = ENCODERS[name]
-        self.variables = [*detector.variables, *backbone.variables]
+        parts = tf.nest.flatten([vars(detector), vars(backbone)])
+        self.variables = [part for part in parts if isinstance(part, tf.Variable)]
         self._detector = detector
         self._backbone = backbone
         # Traced on first use, once for all the signatures of an export.

@@ -1,5 +1,6 @@
 """Finding photo files, and encoding any number of them."""
 
+import os
 import posixpath
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -62,13 +63,17 @@ def encode_files(encoder: Encoder, paths: Iterable[str]) -> Iterator[PhotoFeatur
         pool.shutdown(cancel_futures=True)
 
 
-def _in(folder: str) -> Iterator[str]:
+def _in(folder: str, parents: tuple[str, ...] = ()) -> Iterator[str]:
+    place = os.path.realpath(folder)
+    if place in parents:  # A link that leads in a circle.
+        return
     for entry in tf.io.gfile.listdir(folder):
         name = entry.rstrip("/")  # Buckets end a folder's name with a slash.
         if name.startswith(".") or name in _JUNK_FOLDERS:
             continue
         if tf.io.gfile.isdir(storage.join(folder, name)):
-            yield from (f"{name}/{inner}" for inner in _in(storage.join(folder, name)))
+            for inner in _in(storage.join(folder, name), (*parents, place)):
+                yield f"{name}/{inner}"
         elif name.lower().endswith(_READABLE + _UNREADABLE):
             yield name
 

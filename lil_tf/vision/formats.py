@@ -104,31 +104,43 @@ def read_png(file: Bytes) -> Header:
 def read_webp(file: Bytes) -> Header:
     end = 8 + file.little(4, 4)
 
+    def chunk_end(at: tf.Tensor) -> tf.Tensor:
+        return at + 8 + (file.little(at + 4, 4) + 1) // 2 * 2
+
     def step(at: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        following = at + 8 + (file.little(at + 4, 4) + 1) // 2 * 2
+        # A frame of an animation is a chunk that holds chunks.
+        following = tf.where(file.holds(at, b"ANMF"), at + 24, chunk_end(at))
         return following, following < tf.minimum(end, file.size)
 
     chunks = walk(12, step)
     exif = first(chunks, file.holds(chunks, b"EXIF"))
-    lossy, lossless, extended = (file.holds(12, name) for name in (b"VP8 ", b"VP8L", b"VP8X"))
+    frame = first(chunks, file.holds(chunks, b"VP8 ") | file.holds(chunks, b"VP8L"))
+    lossless, length = file.holds(frame, b"VP8L"), chunk_end(frame) - frame
     width, height = tf.unstack(
         tf.where(
-            extended,
-            file.little(tf.constant([24, 27], tf.int64), 3) + 1,
-            tf.where(
-                lossless,
-                file.little(21, 4) // np.array([1, 2**14]) % 2**14 + 1,
-                file.little(tf.constant([26, 28], tf.int64), 2) % 2**14,
-            ),
+            lossless,
+            file.little(frame + 9, 4) // np.array([1, 2**14]) % 2**14 + 1,
+            file.little(frame + np.array([14, 16]), 2) % 2**14,
         )
     )
+    signed = tf.where(lossless, file.holds(frame + 8, b"/"), file.holds(frame + 11, b"\x9d\x01*"))
+
+    def decode() -> tf.Tensor:
+        # An animation can abort the whole process in TensorFlow 2.21's decoder, so that is given
+        # the first frame as a file of its own.
+        digits = (length + 4) // 256 ** np.arange(4) % 256
+        size = tf.strings.reduce_join(tf.gather([bytes([value]) for value in range(256)], digits))
+        return _only_frame(
+            b"RIFF" + size + b"WEBP" + tf.strings.substr(file.content, frame, length)
+        )
+
     return Header(
         width,
         height,
         truncated=end > file.size,
-        damaged=~(lossy | lossless | extended),
-        decode=lambda: _first_frame(file.content),
-        exif=(exif + 8, exif + 8 + file.little(exif + 4, 4)),
+        damaged=~signed | (frame + length > end),
+        decode=decode,
+        exif=(exif + 8, chunk_end(exif)),
     )
 
 
@@ -151,7 +163,7 @@ def read_gif(file: Bytes) -> Header:
         truncated=(end > file.size) | (file.byte(end - 1) > 0),
         damaged=~file.holds(frame, b","),
         # The decoder would unpack every frame of an animation, so the file is ended after one.
-        decode=lambda: _first_frame(tf.strings.substr(file.content, np.int64(0), end) + b";"),
+        decode=lambda: _only_frame(tf.strings.substr(file.content, np.int64(0), end) + b";"),
     )
 
 
@@ -199,5 +211,5 @@ def _among(values: tf.Tensor, choices: list[int]) -> tf.Tensor:
     return tf.reduce_any(tf.equal(tf.expand_dims(values, -1), choices), -1)
 
 
-def _first_frame(content: tf.Tensor) -> tf.Tensor:
-    return tf.raw_ops.DecodeImage(contents=content, expand_animations=False)[:, :, :3]
+def _only_frame(content: tf.Tensor) -> tf.Tensor:
+    return tf.raw_ops.DecodeImage(contents=content)[0, :, :, :3]

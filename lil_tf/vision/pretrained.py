@@ -1,14 +1,14 @@
 """Published weights, downloaded once at a fixed revision into Hugging Face's cache."""
 
 import logging
+from typing import Any
 
 import huggingface_hub
 import numpy as np
-import safetensors.numpy
+import safetensors
 
 from lil_tf.errors import InputError
-
-Weights = dict[str, np.ndarray]
+from lil_tf.vision.layers import Dense, LayerNorm
 
 _FILE = "model.safetensors"
 _REVISIONS = {
@@ -18,19 +18,39 @@ _REVISIONS = {
 }
 
 
-def load_weights(repository: str) -> Weights:
-    path = huggingface_hub.try_to_load_from_cache(
-        repository, _FILE, revision=_REVISIONS[repository]
-    )
-    if not isinstance(path, str):
-        path = _download(repository)
-    try:
-        return safetensors.numpy.load_file(path)
-    except (safetensors.SafetensorError, OSError) as error:
-        raise InputError(
-            f"the cached weights of {repository} are damaged ({error}). Fetch them again with "
-            f"`{_command(repository)} --force-download`."
-        ) from None
+class Weights:
+    """The arrays of a PyTorch network, or of one part of it, read when asked for."""
+
+    def __init__(self, file: Any, prefix: str = "") -> None:
+        self._file = file
+        self._prefix = prefix
+
+    @classmethod
+    def load(cls, repository: str) -> "Weights":
+        revision = _REVISIONS[repository]
+        cached = huggingface_hub.try_to_load_from_cache(repository, _FILE, revision=revision)
+        path = cached if isinstance(cached, str) else _download(repository)
+        try:
+            return cls(safetensors.safe_open(path, "numpy"))
+        except (safetensors.SafetensorError, OSError) as error:
+            raise InputError(
+                f"the cached weights of {repository} are damaged ({error}). Fetch them again with "
+                f"`{_command(repository)} --force-download`."
+            ) from None
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self._file.get_tensor(self._prefix + name)
+
+    def under(self, name: str) -> "Weights":
+        return Weights(self._file, f"{self._prefix}{name}.")
+
+    def dense(self, name: str) -> Dense:
+        """A linear layer, or a 1×1 convolution."""
+        weight = self[f"{name}.weight"]
+        return Dense(weight.reshape(len(weight), -1).T, self[f"{name}.bias"])
+
+    def norm(self, name: str) -> LayerNorm:
+        return LayerNorm(self[f"{name}.weight"], self[f"{name}.bias"])
 
 
 def _download(repository: str) -> str:
@@ -47,9 +67,3 @@ def _download(repository: str) -> str:
 
 def _command(repository: str) -> str:
     return f"hf download {repository} {_FILE} --revision {_REVISIONS[repository]}"
-
-
-def under(weights: Weights, prefix: str) -> Weights:
-    """The weights of one part of a network, named as within that part."""
-    start = f"{prefix}."
-    return {name[len(start) :]: array for name, array in weights.items() if name.startswith(start)}

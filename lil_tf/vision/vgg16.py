@@ -8,38 +8,35 @@ import tensorflow as tf
 
 from lil_tf.errors import InputError
 from lil_tf.vision.decoding import map_crops
-from lil_tf.vision.layers import Convolution, Dense, resize
+from lil_tf.vision.layers import Convolution, Dense, frozen, resize
 from lil_tf.vision.names import ENCODERS
 
 _SIDE = 224
-_MEAN_BGR = np.array([103.939, 116.779, 123.68], np.float32)
+_MEAN = np.array([123.68, 116.779, 103.939], np.float32)
 _FILE = "vgg16_weights_tf_dim_ordering_tf_kernels.h5"
 
 
-class Vgg16(tf.Module):
+class Vgg16:
     def __init__(self, weights: str | None, dtype: tf.DType) -> None:
-        super().__init__()
         self._dtype = dtype
         model = _load(weights)
         self._blocks = [
             [
-                Convolution(kernel, bias, dtype)
+                frozen(Convolution(*layer.get_weights()), dtype)
                 for layer in model.layers
                 if layer.name.startswith(f"block{block}_conv")
-                for kernel, bias in [layer.get_weights()]
             ]
             for block in range(1, 6)
         ]
         self._dense = [
-            Dense(kernel.T, bias, dtype)
-            for kernel, bias in (model.get_layer(name).get_weights() for name in ("fc1", "fc2"))
+            frozen(Dense(*model.get_layer(name).get_weights()), dtype) for name in ("fc1", "fc2")
         ]
 
     def __call__(self, photo: tf.Tensor, boxes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         return self.describe(photo), map_crops(self.describe, photo, boxes, ENCODERS["vgg16"])
 
     def describe(self, photo: tf.Tensor) -> tf.Tensor:
-        grid = tf.cast(tf.reverse(resize(photo, _SIDE), [-1]) - _MEAN_BGR, self._dtype)
+        grid = tf.reverse(resize(photo, _SIDE, _MEAN, self._dtype), [3])  # It was trained on BGR.
         for block in self._blocks:
             for convolution in block:
                 grid = tf.nn.relu(convolution(grid))

@@ -1,0 +1,167 @@
+import io
+import struct
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+
+from lil_tf.limits import MAX_PHOTO_BYTES
+
+FORMATS = ["JPEG", "PNG", "WebP", "GIF", "BMP"]
+KINDS = [
+    *[("JPEG", mode, {}) for mode in ("RGB", "L")],
+    ("JPEG", "RGB", {"progressive": True}),
+    ("JPEG", "RGB", {"restart_marker_blocks": 1}),
+    ("JPEG", "RGB", {"icc_profile": b"\xff\xd9" * 50_000, "comment": b"\xff\xda\xff\xc0"}),
+    *[("PNG", mode, {}) for mode in ("RGB", "RGBA", "L", "LA", "P", "1")],
+    ("PNG", "P", {"transparency": 3}),
+    *[("WebP", mode, {"lossless": on}) for mode in ("RGB", "RGBA") for on in (False, True)],
+    ("GIF", "P", {}),
+    ("GIF", "L", {"comment": "x" * 600, "interlace": False}),
+    *[("BMP", mode, {}) for mode in ("RGB", "RGBA", "L", "P", "1")],
+]
+
+
+def by_pillow(content):
+    picture = Image.open(io.BytesIO(content))
+    return np.asarray(picture.convert("RGBA"))[:, :, :3]
+
+
+def assert_decodes_to(result, expected):
+    pixels, reason = result
+    assert reason == ""
+    assert_array_equal(pixels, expected)
+
+
+@pytest.mark.parametrize(("format", "mode", "options"), KINDS, ids=lambda value: str(value)[:20])
+def test_every_kind_of_photo_decodes_as_in_pillow(decode, saved, noise, format, mode, options):
+    picture = noise.convert(mode)
+    if "A" in mode:
+        picture.putalpha(200)
+    content = saved(picture, format, **options)
+    assert_decodes_to(decode(content), by_pillow(content))
+
+
+def test_cmyk(decode, saved, noise):
+    content = saved(noise.convert("CMYK"), "JPEG")
+    assert_allclose(decode(content)[0].astype(int), by_pillow(content), atol=1)
+
+
+def test_sixteen_bits_are_scaled_and_not_clipped(decode, saved, noise):
+    grey = np.asarray(noise.convert("L"))
+    content = saved(Image.fromarray(grey.astype(np.uint16) * 257), "PNG")
+    assert_decodes_to(decode(content), np.dstack([grey] * 3))
+
+
+@pytest.mark.parametrize("format", ["GIF", "WebP", "PNG", "MPO"])
+def test_an_animation_gives_its_first_frame(decode, saved, noise, format):
+    content = saved(noise, format, save_all=True, append_images=[noise.rotate(90)], lossless=True)
+    assert_decodes_to(decode(content), by_pillow(content))
+
+
+def test_a_top_down_bmp_of_sixteen_colours(decode):
+    palette = bytes(range(64))
+    header = struct.pack("<2sI4xIIiiHH24x", b"BM", 126, 118, 40, 3, -2, 1, 4)
+    content = header + palette + b"\x1f\x20\0\0\x34\x50\0\0"
+    assert_decodes_to(decode(content), by_pillow(content))
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("size", [(1, 1), (9000, 2), (2, 9000)])
+def test_extreme_shapes(decode, saved, noise, format, size):
+    content = saved(noise.resize(size), format)
+    assert_decodes_to(decode(content), by_pillow(content))
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_data_after_the_end_is_ignored(decode, saved, noise, format):
+    content = saved(noise, format)
+    video = b"\0\0\0\x18ftypmp42" + np.random.default_rng(0).bytes(50_000)
+    assert_decodes_to(decode(content + video), by_pillow(content))
+
+
+def test_a_thumbnail_is_neither_the_photo_nor_its_end(decode, saved, noise):
+    thumbnail = saved(noise.resize((8, 8)), "JPEG")
+    content = saved(noise, "JPEG", exif=b"Exif\0\0II*\0\x08\0\0\0\0\0\0\0\0\0" + thumbnail)
+    assert_decodes_to(decode(content), by_pillow(content))
+    for length in (content.index(thumbnail) + len(thumbnail), len(content) - 20):
+        assert decode(content[:length])[1].startswith("truncated")
+
+
+def test_fill_and_stray_bytes_between_jpeg_segments(decode, saved, noise):
+    content = saved(noise, "JPEG")
+    assert_decodes_to(
+        decode(content.replace(b"\xff\xdb", b"ab\xff\xff\xdb", 1)), by_pillow(content)
+    )
+
+
+def test_a_large_jpeg_is_decoded_smaller(decode, saved, noise):
+    picture = noise.resize((2400, 2304))
+    pixels, _ = decode(saved(picture, "JPEG", quality=95))
+    assert np.abs(pixels.astype(int) - np.asarray(picture.reduce(4))).mean() < 2
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_file_cut_anywhere_is_truncated(decode, saved, noise, format):
+    content = saved(noise.resize((6, 5)), format, progressive=True)
+    whole = len(content) - (format == "GIF")  # A GIF's last byte follows its first frame.
+    for length in [*range(12, 60), *range(60, whole, 7), whole - 1]:
+        assert decode(content[:length])[1].startswith(f"truncated: the {format} file"), length
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        (b"", "the file is empty"),
+        (b"<!DOCTYPE html><title>404</title>", "not a photo: it holds HTML"),
+        (b"\xef\xbb\xbf\r\n <html>\xff", "not a photo: it holds HTML"),
+        (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic\x80", "HEIC is not supported"),
+        (b"\0\0\0\x1cftypavif\0\0\0\0", "AVIF is not supported"),
+        (b"II*\0\x08\0\0\0", "TIFF"),
+        (b"BMW is a make of car", "not a photo: JPEG"),
+        (b"\0" * 500, "not a photo: JPEG"),
+        (b"\xff", "not a photo: JPEG"),
+        (b"\xff\xd8\xff\xd9", "damaged"),
+    ],
+)
+def test_what_is_not_a_photo_is_named(decode, content, reason):
+    assert decode(content)[1].startswith(reason)
+
+
+@given(st.sampled_from([b"", b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n", b"GIF89a", b"BM"]), st.binary())
+def test_junk_gets_a_reason_and_never_an_exception(decode, signature, junk):
+    assert decode(signature + junk)[1]
+
+
+def test_a_stray_marker_in_a_jpeg_scan_is_damage(decode, saved, noise):
+    content = saved(noise, "JPEG")
+    assert decode(content[:-90] + b"\xff\x55\0\x02" + content[-86:])[1].startswith("damaged")
+
+
+def test_kinds_that_the_decoders_cannot_read_are_refused(decode, saved, noise):
+    twelve_bits = saved(noise, "JPEG").replace(b"\xff\xc0\0\x11\x08", b"\xff\xc1\0\x11\x0c")
+    run_length = bytearray(saved(noise.convert("P"), "BMP"))
+    run_length[30] = 1
+    assert decode(twelve_bits)[1].startswith("this kind of JPEG is not supported")
+    assert decode(bytes(run_length))[1].startswith("this kind of BMP is not supported")
+
+
+@pytest.mark.parametrize(
+    ("format", "layout"),
+    [("JPEG", ">HH"), ("PNG", ">II"), ("GIF", "<HH"), ("WebP", "<HH")],
+)
+def test_too_many_pixels_are_refused_from_the_header(decode, saved, noise, format, layout):
+    size, claimed = (struct.pack(layout, side, side) for side in (19, 12_000))
+    content = saved(noise.resize((19, 19)), format).replace(size, claimed)
+    assert decode(content)[1].startswith("too large: 12000x12000 pixels")
+
+
+def test_too_long_a_side_is_refused(decode, saved):
+    assert decode(saved(Image.new("L", (70_000, 1)), "PNG"))[1].startswith("too large: 70000x1 ")
+
+
+def test_too_many_bytes_are_refused(decode, saved, noise):
+    assert decode(saved(noise, "JPEG").ljust(MAX_PHOTO_BYTES + 1))[1] == "too large: over 200 MiB"
