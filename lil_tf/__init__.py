@@ -1,1 +1,24 @@
-"""Image captioning with LSTM-in-LSTM."""
+"""Image captioning with LSTM-in-LSTM.
+
+The names in `__all__` are the library's public API. The modules beneath it are private.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from lil_tf.errors import InputError
+
+if TYPE_CHECKING:
+    from lil_tf.captioner import Captioner
+    from lil_tf.layers import InnerLSTM, OuterLSTM
+
+__all__ = ["Captioner", "InnerLSTM", "InputError", "OuterLSTM"]
+
+# Loaded on first use, because they bring TensorFlow with them and --help must be instant.
+_HOMES = {"Captioner": "captioner", "InnerLSTM": "layers", "OuterLSTM": "layers"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

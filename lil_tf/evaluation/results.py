@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+import tensorflow as tf
+
 from lil_tf import storage
 from lil_tf.errors import InputError
 from lil_tf.limits import MAX_CAPTION_CHARACTERS
@@ -24,6 +26,17 @@ def read_results(path: str) -> list[Result]:
 
 def write_results(path: str, results: Iterable[Result]) -> None:
     storage.write_json(path, list(results))
+
+
+def check_replaceable(path: str) -> None:
+    """Refuses, before any work is done, an --out that would destroy something else."""
+    if tf.io.gfile.exists(path):
+        try:
+            read_results(path)
+        except InputError:
+            raise InputError(
+                f"{path} exists and is not a results file. Choose another --out."
+            ) from None
 
 
 def _problem(result: Any) -> str | None:

@@ -1,0 +1,31 @@
+"""`lil-tf NAME`: hands over to the command's own module."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+_COMMANDS = {
+    "caption": ("serving.caption", "describe photos with the shipped model or your own"),
+    "ui": ("serving.ui", "try photos on a local web page"),
+    "prepare": ("training.prepare", "turn photos and captions into records"),
+    "fit": ("training.fit", "train a model on records"),
+    "predict": ("training.predict", "write a results file for records or photos"),
+    "evaluate": ("training.evaluate", "score results files and write a report"),
+    "export": ("serving.export", "write a run as a SavedModel for TF Serving"),
+    "server": ("serving.server", "serve exports locally, as TF Serving would"),
+    "client": ("serving.client", "ask a server for captions"),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(
+        prog="lil-tf",
+        description="Image captioning. `lil-tf COMMAND --help` lists a command's flags.",
+    )
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, (_, summary) in _COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    module, _ = _COMMANDS[parser.parse_args(words[:1]).command]
+    return importlib.import_module(module).main(words[1:])

@@ -1,0 +1,48 @@
+"""Describes photos. Prints a line for each: its name, a tab, and its caption."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from lil_tf.command import Parser, run_command
+from lil_tf.settings import add_decoding_flags, decoding_from_flags
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = Parser("caption", __doc__)
+    parser.add_argument("photos", nargs="+", metavar="PHOTO_OR_FOLDER")
+    parser.add_argument("--run", help="the output of fit (default: the shipped model)")
+    parser.add_argument("--out", metavar="FILE", help="also write a results file")
+    parser.add_argument("--quiet", action="store_true", help="show no progress bar")
+    parser.add_argument("--encoder-weights", metavar="FILE", help="VGG16's weights")
+    add_decoding_flags(parser)
+    return run_command(parser, _caption, argv)
+
+
+def _caption(flags: argparse.Namespace) -> int:
+    from tqdm import tqdm
+
+    from lil_tf.captioner import encoder_of
+    from lil_tf.decoder import Decoder
+    from lil_tf.evaluation.results import check_replaceable, write_results
+    from lil_tf.prediction import PhotoFiles, predict, printable
+    from lil_tf.runs import load_run
+
+    decoding = decoding_from_flags(flags)
+    if flags.out:
+        check_replaceable(flags.out)
+    files = PhotoFiles(flags.photos)
+    run = load_run(flags.run)
+    photos = files.encode(encoder_of(run, flags.encoder_weights), progress=not flags.quiet)
+    results = []
+    for result in predict(Decoder(run.model, run.vocabulary), photos, decoding, 1, batch_size=1):
+        results.append(result)
+        with tqdm.external_write_mode():
+            print(f"{printable(result['image_id'])}\t{result['caption']}", flush=True)
+    if flags.out and results:
+        write_results(flags.out, results)
+    return 1 if files.failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
