@@ -1,11 +1,12 @@
 """Reading a file's bytes inside the graph, where an index out of range would fail the batch."""
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 import tensorflow as tf
 
-Position = tf.Tensor | int
+Position: TypeAlias = tf.Tensor | int
 
 # Bounds the time that any file can take. A PNG of 200 MiB in the usual 8 KiB chunks has 25,600.
 _MAX_STEPS = 100_000

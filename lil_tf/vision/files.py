@@ -41,6 +41,9 @@ def find_photos(paths: Sequence[str]) -> list[FoundPhoto]:
                 raise InputError(f"{path} does not exist")
         except tf.errors.OpError as error:
             raise InputError(f"cannot read {path}: {error.message}") from None
+        except (UnicodeDecodeError, UnicodeEncodeError) as error:
+            name = error.object
+            raise InputError(f"cannot read {path!r}: rename {name!r}, which is not UTF-8") from None
     return photos
 
 
@@ -50,6 +53,7 @@ def encode_files(encoder: Encoder, paths: Iterable[str]) -> Iterator[PhotoFeatur
     Each photo is a call of its own, so that no damage can fail another. A few run at once: one is
     read and decoded while others are in the networks.
     """
+    encoder.encode(tf.constant([b""]))  # Or each thread would prepare the graph for itself.
     pool = ThreadPoolExecutor(_PHOTOS_AT_ONCE)
     pending: deque[Future[PhotoFeatures | str]] = deque()
     try:

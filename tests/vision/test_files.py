@@ -1,4 +1,5 @@
 import itertools
+import os
 
 import pytest
 from numpy.testing import assert_array_equal
@@ -66,3 +67,9 @@ def test_only_a_few_photos_are_read_ahead(encoder):
     assert next(results) == "the file does not exist"
     results.close()
     assert next(numbers) < 10
+
+
+def test_a_name_that_is_not_utf8_is_named(tmp_path):
+    (tmp_path / os.fsdecode(b"caf\xe9.jpg")).touch()
+    with pytest.raises(InputError, match=r"rename b'caf\\xe9.jpg', which is not UTF-8"):
+        find_photos([str(tmp_path)])
