@@ -25,10 +25,14 @@ def clear_unused_slots(features: Features) -> Features:
     return features._replace(**{name: keep(used, getattr(features, name)) for name in slotted})
 
 
-def find_errors(features: Features, options: Options) -> tf.Tensor:
+def find_errors(features: Features, options: Options, knows_lengths: bool) -> tf.Tensor:
     """The first rule that each row breaks, or "": string [B]."""
+    rules = [*_feature_rules(features), *_option_rules(options)]
+    if not knows_lengths:
+        reason = "length must be any: this model was trained without length classes"
+        rules.append((tf.equal(options.length, "any"), reason))
     errors = tf.zeros_like(options.length)
-    for kept, reason in reversed([*_feature_rules(features), *_option_rules(options)]):
+    for kept, reason in reversed(rules):
         errors = tf.where(kept, errors, reason)
     return errors
 

@@ -70,7 +70,8 @@ def make_signatures(run: Run, encoder: Encoder | None) -> dict[str, Any]:
 
 def _describe(run: Run, features: Features, options: Options, errors: tf.Tensor) -> _Tensors:
     features = rows.clear_unused_slots(features)
-    errors = tf.where(tf.equal(errors, ""), rows.find_errors(features, options), errors)
+    broken_rules = rows.find_errors(features, options, run.architecture.length_classes)
+    errors = tf.where(tf.equal(errors, ""), broken_rules, errors)
     good = tf.equal(errors, "")
     features = Features(*(rows.keep(good, values) for values in features))
     cheapest = Options.of(_CHEAPEST, tf.size(good))

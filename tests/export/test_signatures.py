@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from lil_tf.export.rows import find_errors
 from lil_tf.features import Features
 from lil_tf.search import Options, search
 from lil_tf.settings import Decoding
@@ -135,3 +136,11 @@ def test_unused_slots_may_hold_anything(session):
 def test_no_rows(session):
     reply = session.run("describe_features", rows_of(make_request(MIXED), []))
     assert reply["captions"].shape == (0, 32)
+
+
+def test_a_model_without_length_classes_does_not_ignore_the_option():
+    request = {name: tf.constant(values) for name, values in make_request(MIXED[:2]).items()}
+    parts = (kind(*(request[name] for name in kind._fields)) for kind in (Features, Options))
+    plain, long = find_errors(*parts, knows_lengths=False).numpy()
+    assert plain == b""
+    assert b"without length classes" in long

@@ -28,7 +28,7 @@ def folder(real_data, tmp_path_factory):
     folder, coco = tmp_path_factory.mktemp("coco"), real_data / "coco"
     sources = [f"--captions={coco}/captions.json", f"--images={coco}/images"]
     assert prepare.main([*sources, f"--out={folder}/records", "--min-count=1"]) == 0
-    tiny = ["--hidden-size=32", "--max-steps=60", "--batch-size=32", "--learning-rate=0.02"]
+    tiny = ["--hidden-size=32", "--max-steps=200", "--batch-size=32", "--learning-rate=0.02"]
     assert fit.main([f"--data={folder}/records", f"--out={folder}/run", *tiny]) == 0
     assert export.main([f"--run={folder}/run", f"--out={folder}/lil"]) == 0
     return folder
@@ -127,10 +127,12 @@ def test_damage_that_only_the_decoder_finds_costs_no_other_photo(target, expecte
     path, caption = next(iter(expected.items()))
     Image.open(path).save(buffer := io.BytesIO(), "PNG")
     damaged = bytearray(buffer.getvalue())
-    damaged[100:200] = bytes(100)
+    pixels = damaged.index(b"IDAT") + 4
+    damaged[pixels : pixels + 100] = bytes(100)
     with Client(target, retries=0) as lil:
         bad, good = lil.caption([bytes(damaged), path])
-    assert bad.error
+    assert "PNG" in bad.error
+    assert bad.version is None  # The graph gave no reply: the client singled the photo out.
     assert good.caption == caption
 
 

@@ -6,6 +6,9 @@ import pytest
 import yaml
 from google.protobuf import json_format
 
+from lil_tf.settings import Training, from_flags
+from training import fit, vertex
+
 DEPLOY = Path(__file__).parents[2] / "training" / "deploy"
 
 
@@ -32,6 +35,19 @@ def test_the_job_has_one_chief_and_workers_that_run_the_same_command(types):
 def test_the_study_maximises_the_metric_that_fit_reports(types):
     tuning = parse("tuning.yaml", types.HyperparameterTuningJob)
     (metric,) = tuning.study_spec.metrics
-    assert (metric.metric_id, metric.goal) == ("val_cider", metric.MAXIMIZE)
-    assert 0 < tuning.parallel_trial_count <= tuning.max_trial_count
+    assert (metric.metric_id, metric.goal) == (vertex.METRIC, metric.MAXIMIZE)
     assert tuning.trial_job_spec.base_output_directory.output_uri_prefix.startswith("gs://")
+
+
+def test_fit_takes_the_flags_of_the_job_and_of_every_trial(types, monkeypatch):
+    monkeypatch.setattr(fit, "run_command", lambda parser, _, argv: parser.parse_args(argv))
+    tuning = parse("tuning.yaml", types.HyperparameterTuningJob)
+    for job in parse("job.yaml", types.CustomJobSpec), tuning.trial_job_spec:
+        command, *arguments = job.worker_pool_specs[0].container_spec.args
+        assert command == "fit"
+        assert fit.main(arguments).data.startswith("gs://")
+    for parameter in tuning.study_spec.parameters:
+        name, span = parameter.parameter_id, parameter.double_value_spec
+        for value in parameter.discrete_value_spec.values or (span.min_value, span.max_value):
+            flags = fit.main([*arguments, f"--{name}={value}"])
+            assert getattr(from_flags(Training, flags), name) == value

@@ -1,8 +1,5 @@
 # A HyperparameterTuningJob. Replace PROJECT and BUCKET.
-# Each parameterId reaches `fit` as a flag.
-displayName: lil-tuning
-maxTrialCount: 16
-parallelTrialCount: 4
+# The gcloud command gives its name and trial counts. Each parameterId reaches `fit` as a flag.
 studySpec:
   metrics:
     - metricId: val_cider
