@@ -70,11 +70,15 @@ def _measure(folder: str, flags: list[str], expected_code: int) -> dict[str, Any
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
         output.seek(0)
-        printed = output.read().replace(f"{folder}/", "").strip()
+        printed = output.read().replace(folder, ".").strip()
     if os.waitstatus_to_exitcode(status) != expected_code or "Traceback" in printed:
         sys.exit(printed)
     peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    figures = {"seconds": round(seconds, 1), "peak_mb": round(peak_bytes / 1e6)}
+    figures = {
+        "seconds": round(seconds, 1),
+        "cpu_seconds": round(usage.ru_utime + usage.ru_stime, 1),
+        "peak_mb": round(peak_bytes / 1e6),
+    }
     return {**figures, "message": printed} if expected_code else figures
 
 

@@ -15,6 +15,7 @@ _SPLIT_SPELLINGS = {
     **dict.fromkeys(["test", "testing"], "test"),
 }
 SAMPLE_ROWS = 1000
+_LONGEST_HEADING = 200
 
 # Headings are compared in lower case, without spaces and punctuation.
 _PHOTO = re.compile(r"(image|img|photo|picture|pic)?(file)?(name|path|url)?s?")
@@ -139,4 +140,6 @@ class _Sample:
 
 
 def _key(heading: str) -> str:
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", heading).casefold())
+    return re.sub(
+        r"[\W_]", "", unicodedata.normalize("NFKC", heading[:_LONGEST_HEADING]).casefold()
+    )

@@ -11,17 +11,18 @@ _PHOTO_ENDING = re.compile(r"\.(jpe?g|jfif|png|webp|gif|bmp|tiff?|hei[cf]|avif)(
 _ADDRESS = re.compile(r"(?:https?|file)://([^?#]*)", re.I)
 _DEEPEST = 32  # Folders of a path that are compared.
 _FEW = 8
+_LONGEST = 4096  # Characters of a path.
 
 _Key = tuple[str, ...]
 
 
 def looks_like_photo(text: object) -> bool:
-    return isinstance(text, str) and bool(_PHOTO_ENDING.search(_path(text)[-20:]))
+    return isinstance(text, str) and bool(_PHOTO_ENDING.search(_path(text[-_LONGEST:])[-20:]))
 
 
 def path_parts(name: str) -> list[str]:
     """Folders and file name, alike for Windows, macOS, addresses and Flickr's "a.jpg#0"."""
-    path = unicodedata.normalize("NFKC", re.sub(r"#\d+$", "", _path(name)))
+    path = unicodedata.normalize("NFKC", re.sub(r"#\d+$", "", _path(name[-_LONGEST:])))
     return [part for part in re.split(r"[/\\]", path) if part not in ("", ".", "..")] or [""]
 
 
@@ -50,7 +51,7 @@ class NameIndex:
         """The names that fit best. More than one means that `written` is ambiguous."""
         if written in self._names:
             return [written]
-        *folders, file = path_parts(written.casefold())
+        *folders, file = path_parts(written[-_LONGEST:].casefold())
         key = (*folders[-_DEEPEST:], _without_zeros(file))
         shorter = (self._by_path.get(key[start:]) for start in range(1, len(key)))
         names = self._by_path.get(key) or self._by_tail.get(key) or next(filter(None, shorter), [])

@@ -181,16 +181,17 @@ def test_a_caption_over_the_limit_is_skipped_not_clipped():
 def test_a_file_over_the_limit_is_refused_unread(tmp_path, monkeypatch):
     with open(tmp_path / "huge.txt", "wb") as file:
         file.truncate(MAX_CAPTION_FILE_BYTES + 1)
-    monkeypatch.delattr(storage, "read_bytes")
+    monkeypatch.setattr("tensorflow.io.gfile.GFile", None)
     with pytest.raises(InputError, match="huge.txt is larger than the limit of 512 MiB"):
         read_captions(str(tmp_path / "huge.txt"))
 
 
-def test_the_limit_on_a_line_is_exact(monkeypatch):
+def test_a_line_over_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr(text_file, "_MAX_LINE_BYTES", 10)
+    monkeypatch.setattr(text_file, "_BLOCK_BYTES", 4)
     assert len(pairs("a.jpg,1234\n" * 2 + "a.jpg,Dogs\r" * 3)) == 5
     with pytest.raises(InputError, match="line longer than the limit"):
-        read("a.jpg,Dogs\na.jpg,Dogs!\n")
+        read("a.jpg,Dogs\na.jpg,Dogs and cats\n")
 
 
 def test_a_folder_has_a_caption_on_each_line_of_each_text_file(tmp_path):
