@@ -151,11 +151,14 @@ class _Loops:
 
         # Only rows with a second word read objects.
         readers = tf.concat([self.sizes, [0]], axis=0)[1]
+        sums = (
+            self.slots + 1
+        )  # Each begins with no rows. One is spare, as split needs at least one.
         found = (
             self._array(self.steps, 4),
             self._array(self.steps, 1),
             self._array((self.steps - 1) * self.slots, 4),
-            self._array(self.slots, 4).unstack(self.object_gates[:, :0]),
+            self._array(sums, 4).split(self.word_gates[:0], tf.zeros([sums], tf.int64)),
         )
         none = [0, self.units]
         *_, (d_words, d_additions, d_inner, d_objects) = _loop(

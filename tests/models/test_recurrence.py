@@ -1,0 +1,76 @@
+"""The packed training path against the plain step and automatic differentiation."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from numpy.testing import assert_allclose
+
+from lil_tf.vocabulary import END, START
+from training.objectives import Lesson, total_loss
+
+SMOOTHING = 0.1
+
+
+def lesson_of(random_features, counts, lengths):
+    random = np.random.default_rng(2)
+    targets = np.zeros([len(lengths), max(lengths) + 1], np.int32)
+    for row, length in zip(targets, lengths, strict=True):
+        row[: length + 1] = [*random.integers(4, 9, length), END]
+    classes = random.integers(0, 3, len(lengths)).astype(np.int32)
+    weights = random.normal(size=len(lengths)).astype(np.float32)
+    lesson = Lesson(random_features(counts), targets, classes, weights)
+    return Lesson(*tf.nest.map_structure(tf.constant, lesson[:4]))
+
+
+def plain_loss(model, lesson):
+    previous = tf.pad(lesson.targets[:, :-1], [[0, 0], [1, 0]], constant_values=START)
+    logits = model((lesson.features, previous), length=lesson.length)
+    wanted = tf.one_hot(lesson.targets, 9) * (1 - SMOOTHING) + SMOOTHING / 9
+    losses = tf.nn.softmax_cross_entropy_with_logits(wanted, logits)
+    return tf.reduce_sum(losses * tf.cast(lesson.targets > 0, tf.float32) * lesson.weight[:, None])
+
+
+def packed_loss(model, lesson):
+    return total_loss(model, lesson, SMOOTHING)[0]
+
+
+def loss_and_gradients(loss_of, model, lesson):
+    with tf.GradientTape() as tape:
+        loss = loss_of(model, lesson)
+    variables = [variable.value for variable in model.trainable_variables]
+    gradients = tape.gradient(loss, variables, unconnected_gradients="zero")
+    return [tf.cast(tf.convert_to_tensor(value), tf.float32) for value in (loss, *gradients)]
+
+
+MANY = [3, 0, 5, 1] * 5, [6] * 3 + [4] * 10 + [1] * 7  # Rows leave the loops part of the way.
+
+
+@pytest.mark.parametrize(
+    ("architecture", "counts", "lengths"),
+    [
+        ({"object_details": True}, *MANY),
+        ({"image_every_word": False, "length_classes": False}, MANY[0], MANY[1][::-1]),
+        ({}, [0, 0], [3, 2]),
+        *[({"objects": kind}, *MANY) for kind in ("once", "shuffled", "none")],
+        *[({"model": name}, *MANY) for name in ("nic", "neuraltalk", "mrnn", "attention")],
+        ({"model": "attention"}, [0, 0], [3, 2]),
+    ],
+    ids=lambda value: str(value) if isinstance(value, dict) else str(len(value)),
+)
+def test_loss_and_gradients_equal_the_plain_step(
+    random_model, random_features, architecture, counts, lengths
+):
+    model, lesson = random_model(**architecture), lesson_of(random_features, counts, lengths)
+    packed = tf.function(loss_and_gradients, autograph=False)(packed_loss, model, lesson)
+    for found, expected in zip(packed, loss_and_gradients(plain_loss, model, lesson), strict=True):
+        assert_allclose(found, expected, atol=1e-4 * (1 + np.abs(expected).max()))
+
+
+def test_bfloat16_gradients_point_the_same_way(random_model, random_features):
+    lesson = lesson_of(random_features, *MANY)
+    exact = loss_and_gradients(plain_loss, random_model(), lesson)
+    rough = tf.function(loss_and_gradients, autograph=False)(
+        packed_loss, random_model(dtype="bfloat16"), lesson
+    )
+    for found, expected in zip(rough, exact, strict=True):
+        assert np.linalg.norm(found - expected) < 0.05 * np.linalg.norm(expected)
