@@ -45,11 +45,14 @@ def _work(flags: argparse.Namespace) -> None:
         encoder = load_encoder(DEFAULT_ENCODER)
         encoder.encode([b""])  # Start-up is benchmarks.encoder's to time.
         for name in _FILES:
-            start = time.perf_counter()
+            start, cpu_start = time.perf_counter(), time.process_time()
             (result,) = encode_files(encoder, [f"{folder}/{name}"])
             if isinstance(result, str):
                 raise InputError(f"{name}: {result}")
-            figures[f"{name}_s"] = round(time.perf_counter() - start, 2)
+            figures[name] = {
+                "seconds": round(time.perf_counter() - start, 2),
+                "cpu_seconds": round(time.process_time() - cpu_start, 2),
+            }
     peak_kib = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     print(json.dumps({**figures, "peak_memory_gb": round(peak_kib * 1024 / 1e9, 2)}))
 

@@ -41,8 +41,9 @@ def decode_photo(content: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         [partial(_decode, file, name, read) for name, read, _ in known],
         default=partial(_refuse, file, too_long),
     )
+    photo = _reduced(tf.ensure_shape(photo, [None, None, 3]))
     photo = turn_upright(photo, read_orientation(file, exif[0], exif[1]))
-    return tf.ensure_shape(photo, [None, None, 3]), reason
+    return photo, reason
 
 
 def map_crops(
@@ -88,6 +89,18 @@ def _refuse(file: Bytes, too_long: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.
     cases = [(tf.strings.regex_full_match(opening, rf"{start}\C*"), why) for start, why in _REFUSED]
     reason = _first_reason([(too_long, TOO_MANY_BYTES), *cases])
     return _black_pixel(), reason, tf.zeros([2], tf.int64)
+
+
+def _reduced(photo: tf.Tensor) -> tf.Tensor:
+    """Gives other formats the size that a JPEG's decoder would have given."""
+    size = tf.shape(photo)[:2]
+    ratio = 2 ** formats.halvings(tf.reduce_min(size))
+
+    def reduce() -> tf.Tensor:
+        pixels = tf.image.resize(photo, (size + ratio - 1) // ratio, antialias=True)
+        return tf.cast(tf.round(pixels), tf.uint8)
+
+    return tf.cond(ratio > 1, reduce, lambda: photo)
 
 
 def _black_pixel() -> tf.Tensor:

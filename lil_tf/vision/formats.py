@@ -11,8 +11,8 @@ import tensorflow as tf
 
 from lil_tf.vision.binary import Bytes, Position, first, walk
 
-# A large JPEG is decoded at 1/2, 1/4 or 1/8 of its size, which is several times faster, as long as
-# its shorter side keeps this many pixels: one and a half times what the detector looks at.
+# A large photo is reduced to 1/2, 1/4 or 1/8 of its size, which for a JPEG makes decoding several
+# times faster. Its shorter side keeps this many pixels: half as many again as the detector sees.
 _ENOUGH_PIXELS = 576
 
 
@@ -24,6 +24,12 @@ class Header(NamedTuple):
     decode: Callable[[], tf.Tensor]  # -> uint8 [height, width, 3]; safe only if nothing is wrong
     unsupported: tf.Tensor | bool = False
     exif: tuple[Position, Position] = (0, 0)  # start and end
+
+
+def halvings(shorter_side: tf.Tensor) -> tf.Tensor:
+    """How many times a photo can be halved: 0 to 3."""
+    large = shorter_side >= [_ENOUGH_PIXELS * ratio for ratio in (2, 4, 8)]
+    return tf.math.count_nonzero(large, dtype=tf.int32)
 
 
 def read_jpeg(file: Bytes) -> Header:
@@ -68,9 +74,8 @@ def read_jpeg(file: Bytes) -> Header:
         def at_ratio(ratio: int) -> Callable[[], tf.Tensor]:
             return lambda: tf.io.decode_jpeg(file.content, 3, ratio, dct_method="INTEGER_ACCURATE")
 
-        large = tf.minimum(height, width) >= _ENOUGH_PIXELS * np.array([2, 4, 8])
-        halvings = tf.math.count_nonzero(large, dtype=tf.int32)
-        return tf.switch_case(halvings, [at_ratio(ratio) for ratio in (1, 2, 4, 8)])
+        ratios = [at_ratio(ratio) for ratio in (1, 2, 4, 8)]
+        return tf.switch_case(halvings(tf.minimum(height, width)), ratios)
 
     return Header(
         width,

@@ -98,9 +98,10 @@ def test_fill_and_stray_bytes_between_jpeg_segments(decode, saved, noise):
     )
 
 
-def test_a_large_jpeg_is_decoded_smaller(decode, saved, noise):
+@pytest.mark.parametrize("format", ["JPEG", "BMP"])
+def test_a_large_photo_is_reduced(decode, saved, noise, format):
     picture = noise.resize((2400, 2304))
-    pixels, _ = decode(saved(picture, "JPEG", quality=95))
+    pixels, _ = decode(saved(picture, format, quality=95))
     assert np.abs(pixels.astype(int) - np.asarray(picture.reduce(4))).mean() < 2
 
 

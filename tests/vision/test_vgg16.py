@@ -19,7 +19,7 @@ def test_features_are_fc7_of_the_photo_and_of_each_crop(tmp_path, saved, astrona
     picture = astronaut.resize((224, 224))
     content = saved(picture, "PNG")
     (photo,) = unstack(encoder.encode([content])[0])
-    crop = picture.crop(np.round(photo.boxes[0] * 224))
+    crop = picture.crop(tuple(np.round(photo.boxes[0] * 224)))
     pixels = [np.float32(picture), keras.ops.image.resize(np.float32(crop), (224, 224))]
     fc7 = keras.Model(model.input, model.get_layer("fc2").output)
     expected = fc7(keras.applications.vgg16.preprocess_input(np.stack(pixels))).numpy()
