@@ -4,6 +4,7 @@ A command imports TensorFlow only after it has parsed its flags, so that --help 
 """
 
 import argparse
+import io
 import logging
 import math
 import os
@@ -46,6 +47,8 @@ def run_command(
 ) -> int:
     """Parses the flags, does the work and returns the exit code."""
     flags = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may lack a caption's characters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("lil_tf")
     log.handlers = [logging.StreamHandler()]
     log.setLevel(logging.INFO)

@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+# For `make bench` and `make experiments`.
+DATA ?= tfrecords
+PHOTOS ?=
+PEER ?=
+PEER_PYTHON ?= python3
+
+.PHONY: install demo test lint bench experiments lock
+
+install: $(INSTALLED)
+
+$(INSTALLED): setup.py requirements.lock
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
+		--constraint requirements.lock --editable '.[demo,dev,parse]'
+	touch $@
+
+demo: install
+	$(BIN)/python examples/demo.py
+
+test: install
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: install
+	$(BIN)/python -m benchmarks --data "$(DATA)" $(if $(PHOTOS),--photos "$(PHOTOS)") \
+		$(if $(PEER),--peer "$(PEER)" --peer-python "$(PEER_PYTHON)")
+
+experiments: install
+	$(BIN)/python -m benchmarks.experiments --data "$(DATA)" --out runs
+
+lock: install
+	$(BIN)/uv pip compile --quiet --all-extras --no-header --no-annotate setup.py -o requirements.lock
