@@ -2,13 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-# For `make bench` and `make experiments`.
+# Inputs of bench, experiments and shipped-model.
 DATA ?= tfrecords
 PHOTOS ?=
 PEER ?=
 PEER_PYTHON ?= python3
 
-.PHONY: install demo test lint bench experiments lock
+.PHONY: install demo test lint bench experiments shipped-model lock
 
 install: $(INSTALLED)
 
@@ -35,7 +35,11 @@ bench: install
 		$(if $(PEER),--peer "$(PEER)" --peer-python "$(PEER_PYTHON)")
 
 experiments: install
-	$(BIN)/python -m benchmarks.experiments --data "$(DATA)" --out runs
+	$(BIN)/python -m experiments.compare --data "$(DATA)"
+
+shipped-model: install
+	$(BIN)/python -m training.fit --data "$(DATA)" --out runs/best --preset best
+	$(BIN)/python -m experiments.ship runs/best
 
 lock: install
 	$(BIN)/uv pip compile --quiet --all-extras --no-header --no-annotate setup.py -o requirements.lock

@@ -132,9 +132,7 @@ def _prepare(flags: argparse.Namespace) -> None:
         worker=flags.worker or 0,
         workers=flags.workers,
     )
-    # A name that the terminal cannot show must not turn finished work into an error.
-    encoding = sys.stdout.encoding or "utf-8"
-    print(report.encode(encoding, "backslashreplace").decode(encoding))
+    print(report)
 
 
 if __name__ == "__main__":
