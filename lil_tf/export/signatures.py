@@ -9,6 +9,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from lil_tf.decoder import feature_specs
 from lil_tf.export import rows
 from lil_tf.features import Features
 from lil_tf.limits import MAX_BEAM_WIDTH, MAX_OBJECTS
@@ -27,13 +28,13 @@ _CHEAPEST = Decoding(beam_width=1, max_length=1)
 
 def make_signatures(run: Run, encoder: Encoder | None) -> dict[str, Any]:
     """Concrete functions by name. They share one trace of the search and one of the encoder."""
-    feature_specs = _feature_specs(run.feature_size)
+    input_specs = Features(*map(_with_fixed_slots, feature_specs(run.feature_size)))
     option_specs = Options(
         *(tf.TensorSpec([None], value.dtype) for value in Options.of(Decoding(), 1))
     )
     error_spec = tf.TensorSpec([None], tf.string)
 
-    @tf.function(input_signature=[feature_specs, option_specs, error_spec], autograph=False)
+    @tf.function(input_signature=[input_specs, option_specs, error_spec], autograph=False)
     def describe_rows(features: Features, options: Options, errors: tf.Tensor) -> _Tensors:
         return _describe(run, features, options, errors)
 
@@ -53,7 +54,7 @@ def make_signatures(run: Run, encoder: Encoder | None) -> dict[str, Any]:
         features, errors = encoder.encode(image_bytes)
         return describe_rows(features, _options(inputs, tf.size(errors)), errors)
 
-    features, options = feature_specs._asdict(), option_specs._asdict()
+    features, options = input_specs._asdict(), option_specs._asdict()
     basic_features = {name: features[name] for name in _BASIC_INPUTS}
     from_features = _trace(describe_features, basic_features, _BASIC_OUTPUTS)
     signatures = {
@@ -112,15 +113,8 @@ def _options(inputs: _Tensors, batch_size: tf.Tensor) -> Options:
     return Options.of(Decoding(), batch_size)._replace(**given)
 
 
-def _feature_specs(size: int) -> Features:
-    return Features(
-        image=tf.TensorSpec([None, size]),
-        objects=tf.TensorSpec([None, MAX_OBJECTS, size]),
-        object_count=tf.TensorSpec([None], tf.int32),
-        boxes=tf.TensorSpec([None, MAX_OBJECTS, 4]),
-        scores=tf.TensorSpec([None, MAX_OBJECTS]),
-        labels=tf.TensorSpec([None, MAX_OBJECTS], tf.int32),
-    )
+def _with_fixed_slots(spec: tf.TensorSpec) -> tf.TensorSpec:
+    return tf.TensorSpec([None, *(size or MAX_OBJECTS for size in spec.shape[1:])], spec.dtype)
 
 
 def _trace(
