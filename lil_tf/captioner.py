@@ -8,6 +8,7 @@ from typing import Any
 from lil_tf.decoder import Decoder
 from lil_tf.errors import InputError
 from lil_tf.features import PhotoFeatures, stack
+from lil_tf.grounding import Grounder, PhotoDescription
 from lil_tf.runs import Run, load_run
 from lil_tf.settings import Decoding
 from lil_tf.vision.encoder import Encoder, load_encoder
@@ -25,6 +26,7 @@ class Captioner:
     def __init__(self, run: Run, encoder_weights: _Path | None = None) -> None:
         self._run, self._encoder_weights = run, encoder_weights
         self._decoder = Decoder(run.model, run.vocabulary)
+        self._grounder = Grounder(run, self._decoder)
 
     @classmethod
     def load(cls, run: _Path | None = None, *, encoder_weights: _Path | None = None) -> "Captioner":
@@ -42,6 +44,18 @@ class Captioner:
             self._decoder.captions(stack([features]), decoding)[0][0].text
             for _, features in self._encode(photos)
         ]
+
+    def describe(self, photos: _Path | Iterable[_Path], **options: Any) -> list[PhotoDescription]:
+        """Like `caption`, with each object's phrase and the object that each word depended on.
+
+        The options hold for the caption. Phrases are always short.
+        """
+        decoding, descriptions = Decoding(**options), []
+        for path, features in self._encode(photos):
+            caption, words = self._grounder.caption(features, decoding)
+            objects = self._grounder.objects(features)
+            descriptions.append(PhotoDescription(path, caption.text, objects, words))
+        return descriptions
 
     @cached_property
     def _encoder(self) -> Encoder:

@@ -2,7 +2,7 @@
 
 import argparse
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
@@ -44,12 +44,12 @@ def _caption(flags: argparse.Namespace) -> int:
         check_replaceable(flags.out)
     files = PhotoFiles(flags.photos)
     run = load_run(flags.run)
-    encoder = encoder_of(run, flags.encoder_weights)
-    photos = files.encode(encoder, progress=not flags.quiet)
+    photos = files.encode(encoder_of(run, flags.encoder_weights), progress=not flags.quiet)
+    decoder = Decoder(run.model, run.vocabulary)
     if flags.objects:
-        found = _with_objects(Grounder(run, encoder), photos, dict(files._found), decoding)
+        found = _with_objects(Grounder(run, decoder), photos, decoding)
     else:
-        found = predict(Decoder(run.model, run.vocabulary), photos, decoding, 1, batch_size=1)
+        found = predict(decoder, photos, decoding, 1, batch_size=1)
     results = []
     for result in found:
         results.append(result)
@@ -63,7 +63,7 @@ def _caption(flags: argparse.Namespace) -> int:
 
 
 def _with_objects(
-    grounder: "Grounder", photos: Iterable["Photo"], paths: Mapping[str, str], decoding: Decoding
+    grounder: "Grounder", photos: Iterable["Photo"], decoding: Decoding
 ) -> Iterator["Result"]:
     for name, features in photos:
         caption, words = grounder.caption(features, decoding)
@@ -71,7 +71,7 @@ def _with_objects(
             "image_id": name,
             "caption": caption.text,
             "log_prob": round(caption.log_prob, 4),
-            "objects": list(map(asdict, grounder.objects(paths[str(name)], features))),
+            "objects": list(map(asdict, grounder.objects(features))),
             "words": list(map(asdict, words)),
         }
 

@@ -1,0 +1,68 @@
+"""What the tests of describing photos share: tiny random runs, one real encoder, real photos."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from lil_tf import captioner, grounding
+from lil_tf.features import stack
+from lil_tf.models.catalog import get_weights
+from lil_tf.runs import Description, save_weights
+from lil_tf.settings import Architecture
+from lil_tf.vision.encoder import load_encoder
+from lil_tf.vision.files import encode_files
+from lil_tf.vocabulary import RESERVED, Vocabulary
+
+WORDS = ("a", "the", "dog", "cat", "café", "runs", "sleeps", "狗", "<b>", "on", "grass", ".")
+
+
+@cache
+def shared_encoder():
+    return load_encoder("dinov2-small")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_encoder():
+    """Loading and tracing the real encoder takes seconds, so every command gets the same one."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(captioner, "load_encoder", lambda name, weights: shared_encoder())
+        yield
+
+
+@pytest.fixture
+def every_word_linked(monkeypatch):
+    """Whether a random model's words pass the threshold is luck."""
+    monkeypatch.setattr(grounding, "_LEAST_DROP", -np.inf)
+
+
+def random_run(folder, encoder="dinov2-small", feature_size=384, **architecture):
+    """Saves a run whose captions depend on the image, the objects and the length asked for."""
+    sizes = Architecture(hidden_size=16, **architecture)
+    description = Description(sizes, Vocabulary(RESERVED + WORDS), encoder, feature_size, 8, {})
+    description.save(str(folder))
+    random, blank = np.random.default_rng(0), get_weights(description.build())
+    weights = {name: random.normal(size=old.shape) for name, old in blank.items()}
+    if "inner.bias" in weights:  # Every object must count, not just the last one read.
+        weights["inner.bias"] = np.repeat([0, 9, 9, 0], 16)  # Open forget and output gates.
+        weights["inner.kernel"] *= 0.02
+        weights["inner.recurrent_kernel"] *= 0.02
+    weights["feature_scale"] = np.full((2, feature_size), feature_size**-0.5)
+    save_weights(str(folder), weights)
+    return str(folder)
+
+
+def photo(name):
+    """The path of one of scikit-image's photos."""
+    return str(Path(pytest.importorskip("skimage.data").__file__).with_name(name))
+
+
+@cache
+def features_of(name):
+    (features,) = encode_files(shared_encoder(), [photo(name)])
+    return features
+
+
+def caption_of(decoder, name, decoding):
+    return decoder.captions(stack([features_of(name)]), decoding)[0][0].text
