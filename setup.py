@@ -30,7 +30,21 @@ setup(
     extras_require={
         "parse": ["spacy>=3.8,<3.9"],
         "demo": ["scikit-image>=0.25"],
-        "dev": ["pytest", "hypothesis", "ruff", "mypy"],
+        "ui": ["flask>=3.1,<4"],
+        "dev": [
+            "google-cloud-aiplatform",
+            "hypothesis",
+            "mypy",
+            "playwright",
+            "psutil",
+            "pytest",
+            "pytest-xdist",
+            "pyyaml",
+            "requests",
+            "ruff",
+            "scipy",
+            "types-PyYAML",
+        ],
     },
     entry_points={"console_scripts": ["lil-tf = lil_tf.cli:main"]},
 )

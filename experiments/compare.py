@@ -8,7 +8,7 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from experiments.commands import lil_tf, print_table
+from experiments.commands import lil_tf, points, print_table
 from lil_tf.command import Parser
 
 # The first is the one that the others are compared with.
@@ -34,13 +34,6 @@ _CONTENT = {
 }
 
 
-def _points(score: dict[str, float] | None, interval: bool = False, sign: str = "") -> str:
-    if score is None:
-        return "–"
-    value, low, high = (f"{100 * score[key]:{sign}.1f}" for key in ("value", "low", "high"))
-    return f"{value} ({low}, {high})" if interval else value
-
-
 def _print_tables(scores: dict[str, Any]) -> None:
     first = next(iter(scores["results"]))
     for subset, photos in scores["photos"].items():
@@ -49,17 +42,17 @@ def _print_tables(scores: dict[str, Any]) -> None:
             difference = scores["differences"].get(name, {}).get(first, {}).get(subset, {})
             rows.append(
                 [name]
-                + [_points(result[subset][metric]) for metric in _OVERLAP]
+                + [points(result[subset][metric]) for metric in _OVERLAP]
                 + [
-                    _points(result[subset]["CIDEr"], True),
-                    _points(difference.get("CIDEr"), True, "+"),
+                    points(result[subset]["CIDEr"], True),
+                    points(difference.get("CIDEr"), True, "+"),
                 ]
             )
         header = [f"{subset}: {photos} photos", *_OVERLAP.values(), "CIDEr", f"CIDEr − {first}"]
         print_table(header, rows)
     rows = [
         [name, f"{result['all']['length']['value']:.1f}"]
-        + [_points(result["all"][metric]) for metric in _CONTENT]
+        + [points(result["all"][metric]) for metric in _CONTENT]
         for name, result in scores["results"].items()
     ]
     print_table(["all photos", "Words", *_CONTENT.values()], rows)

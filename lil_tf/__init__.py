@@ -10,12 +10,18 @@ from lil_tf.errors import InputError
 
 if TYPE_CHECKING:
     from lil_tf.captioner import Captioner
+    from lil_tf.features import PhotoFeatures
     from lil_tf.layers import InnerLSTM, OuterLSTM
 
-__all__ = ["Captioner", "InnerLSTM", "InputError", "OuterLSTM"]
+__all__ = ["Captioner", "InnerLSTM", "InputError", "OuterLSTM", "PhotoFeatures"]
 
 # Loaded on first use, because they bring TensorFlow with them and --help must be instant.
-_HOMES = {"Captioner": "captioner", "InnerLSTM": "layers", "OuterLSTM": "layers"}
+_HOMES = {
+    "Captioner": "captioner",
+    "InnerLSTM": "layers",
+    "OuterLSTM": "layers",
+    "PhotoFeatures": "features",
+}
 
 
 def __getattr__(name: str) -> Any:

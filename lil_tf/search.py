@@ -60,11 +60,7 @@ def length_class(names: tf.Tensor) -> tf.Tensor:
 def search(model: CaptionModel, features: Features, options: Options) -> Hypotheses:
     """Every caption has at least one word, and one that reaches the maximum length ends there."""
     memory, state = model.start(features, length_class(options.length))
-    longest = tf.maximum(model.max_length, options.min_length)
-    options = options._replace(
-        min_length=tf.maximum(options.min_length, 1),
-        max_length=tf.where(options.max_length > 0, options.max_length, longest),
-    )
+    options = _with_length_limits(options, model)
     width = tf.reduce_max(tf.concat([options.beam_width, [1]], axis=0))
     open_places = tf.sequence_mask(options.beam_width, width)
 
@@ -101,6 +97,19 @@ def search(model: CaptionModel, features: Features, options: Options) -> Hypothe
         ),
     )
     return _ranked(beams, options.length_penalty)
+
+
+def _with_length_limits(options: Options, model: CaptionModel) -> Options:
+    """Fills in the limits that were left at 0."""
+    longest = tf.maximum(model.max_length, options.min_length)
+    most = tf.where(options.max_length > 0, options.max_length, longest)
+    fewest = tf.ones_like(most)
+    if model.architecture.length_classes:
+        # The class chooses what is said. Left alone, a search would still stop at its first chance.
+        long = tf.clip_by_value(fewest * tf.cast(model.long_length, tf.int32), 1, most)
+        fewest = tf.where(tf.equal(options.length, "long"), long, fewest)
+    fewest = tf.where(options.min_length > 0, options.min_length, fewest)
+    return options._replace(min_length=fewest, max_length=most)
 
 
 def _allowed(log_probs: tf.Tensor, written: tf.Tensor, options: Options) -> tf.Tensor:

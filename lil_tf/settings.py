@@ -87,12 +87,14 @@ class Training(_Checked):
 class Decoding(_Checked):
     length: str = _setting("any", "ask for a shorter or a fuller caption", choices=LENGTHS)
     beam_width: int = _setting(3, "beams, or samples", low=1, high=MAX_BEAM_WIDTH)
-    min_length: int = _setting(0, "fewest words", low=0, high=MAX_CAPTION_WORDS)
+    min_length: int = _setting(
+        0, "fewest words; 0 leaves it to --length", low=0, high=MAX_CAPTION_WORDS
+    )
     max_length: int = _setting(
         0, "most words; 0 is the longest training caption", low=0, high=MAX_CAPTION_WORDS
     )
     length_penalty: float = _setting(
-        0.0, "rank captions by log probability / length ** this", low=-10, high=10
+        1.0, "rank captions by log probability / length ** this", low=-10, high=10
     )
     no_repeat_ngram: int = _setting(
         0, "forbid repeating this many words in a row; 0 is off", low=0, high=MAX_CAPTION_WORDS
@@ -122,7 +124,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "label_smoothing": 0.0,
         "averaging": 0.0,
     },
-    "best": {"self_critical_epochs": 8},
+    "best": {"epochs": 8, "weight_decay": 0.1, "averaging": 0.995, "self_critical_epochs": 10},
 }
 FINE_TUNING = {"learning_rate": 5e-4}
 

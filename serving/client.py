@@ -77,16 +77,14 @@ class Client:
             target, spec, credentials, timeout, retries, max_message_bytes
         )
 
-    def caption(self, photos: Iterable[_Photo], decoding: Decoding | None = None) -> list[Reply]:
-        """Each photo is a path, or a file's bytes."""
+    def caption(self, photos: Iterable[_Photo], **options: Any) -> list[Reply]:
+        """Each photo is a path, or a file's bytes. The options are those of `Captioner.caption`."""
         if isinstance(photos, bytes | str | os.PathLike):
             raise TypeError("caption() takes a list of photos")
-        return list(self._ask("describe", map(_photo_row, photos), decoding))
+        return list(self._ask("describe", map(_photo_row, photos), Decoding(**options)))
 
-    def caption_features(
-        self, photos: Iterable["PhotoFeatures"], decoding: Decoding | None = None
-    ) -> list[Reply]:
-        return list(self._ask("describe_features", map(_feature_row, photos), decoding))
+    def caption_features(self, photos: Iterable["PhotoFeatures"], **options: Any) -> list[Reply]:
+        return list(self._ask("describe_features", map(_feature_row, photos), Decoding(**options)))
 
     def close(self) -> None:
         self._connection.channel.close()
@@ -98,9 +96,9 @@ class Client:
         self.close()
 
     def _ask(
-        self, signature: str, rows: Iterable[dict[str, Any]], decoding: Decoding | None
+        self, signature: str, rows: Iterable[dict[str, Any]], decoding: Decoding
     ) -> Iterator[Reply]:
-        options = asdict(decoding or Decoding())
+        options = asdict(decoding)
         rows = (row | options for row in rows)
         return map(_reply, self._connection.predict(signature, rows, self._batch_size))
 

@@ -80,7 +80,7 @@ def repeats(words, size):
     ids=str,
 )
 def test_a_wide_beam_equals_exhaustive_search(model, features, captions, options):
-    decoding = Decoding(max_length=4, **options)
+    decoding = Decoding(max_length=4, **{"length_penalty": 0, **options})
     scores = every_caption(model, features, range(max(decoding.min_length, 1), 5))
     allowed = [words for words in scores if not repeats(words, decoding.no_repeat_ngram)]
     allowed.sort(key=lambda words: -scores[words] / (len(words) + 1) ** decoding.length_penalty)
@@ -111,7 +111,11 @@ def test_the_unknown_word_never_comes_even_when_it_is_likeliest(model, features,
 def test_when_no_beam_ends_the_best_unfinished_caption_comes(random_model, features):
     model = random_model(words=7)
     model.decoder.bias.assign(model.decoder.bias - 50 * (np.arange(7) == END))
-    found = search(model, photo(features, 0), Options.of(Decoding(beam_width=9, max_length=3), 1))
+    found = search(
+        model,
+        photo(features, 0),
+        Options.of(Decoding(beam_width=9, max_length=3, length_penalty=0), 1),
+    )
     scores = every_caption(model, features, [3])
     long_ones = found.ids.numpy()[0][found.lengths.numpy()[0] == 3]
     assert tuple(long_ones[0, :3]) == max(scores, key=scores.get)
@@ -120,6 +124,15 @@ def test_when_no_beam_ends_the_best_unfinished_caption_comes(random_model, featu
 def test_a_caption_comes_even_if_the_options_forbid_every_word(features, captions):
     for row in captions(features, Decoding(min_length=5, no_repeat_ngram=1)):
         assert sorted(row[0][0]) == list(WORDS)
+
+
+def test_long_means_at_least_the_long_length_unless_a_limit_says_otherwise(random_model, features):
+    model = random_model(words=7)
+    model.decoder.bias.assign(model.decoder.bias + 50 * (np.arange(7) == END))
+    model.long_length.assign(5)
+    for options, words in [({}, 5), ({"min_length": 2}, 2), ({"max_length": 3}, 3)]:
+        greedy = Options.of(Decoding(length="long", beam_width=1, **options), 3)
+        assert search(model, features, greedy).lengths.numpy().tolist() == [[words]] * 3
 
 
 def test_each_row_gets_what_it_would_get_alone(features, captions):

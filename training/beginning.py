@@ -54,6 +54,8 @@ def begin(
         weights = _inherited(get_weights(parent.model), weights)
     elif architecture.standardize:
         weights |= {"feature_mean": mean, "feature_scale": _FEATURE_DEVIATION / deviation}
+    if architecture.length_classes:
+        weights["long_length"] = np.array(bounds.long, np.float32)
     return Beginning(description, weights, bounds)
 
 

@@ -17,9 +17,12 @@ from lil_tf.models.base import CaptionModel, Dropout
 from lil_tf.models.packing import ROW_MULTIPLE, Packing
 from lil_tf.search import Options, search
 from lil_tf.settings import LENGTHS, Decoding, Training
-from lil_tf.vocabulary import END, PAD, START
+from lil_tf.vocabulary import END, PAD, RESERVED, START
 
 SAMPLES_PER_PHOTO = 5
+# At 1, a model trained with label smoothing samples mostly nonsense, which teaches little.
+_TEMPERATURE = 0.6
+_FREE_TO_REPEAT = 6  # The commonest words: on Flickr8k, "a", "in", "the", "on", "is" and "and".
 _LOGIT_ROW_MULTIPLE = 256  # Each number of rows is compiled anew.
 _ANY, _SHORT, _LONG = range(len(LENGTHS))
 
@@ -42,7 +45,6 @@ class Lesson(NamedTuple):
 
 
 class Objective(Protocol):
-    label_smoothing: float
     rows_per_item: int
 
     def draw(self, batch: Batch, seed: tf.Tensor) -> Any:
@@ -51,13 +53,15 @@ class Objective(Protocol):
     def lesson(self, drawn: Any) -> tuple[Lesson, tf.Tensor]:
         """For some of those rows: what to learn, and the total reward."""
 
+    def loss(self, lesson: Lesson) -> tuple[tf.Tensor, tf.Tensor]:
+        """The total loss, and the number of words."""
+
 
 class CrossEntropy:
     rows_per_item = 1
 
     def __init__(self, model: CaptionModel, settings: Training, bounds: LengthBounds) -> None:
         self._model, self._settings, self._bounds = model, settings, bounds
-        self.label_smoothing = settings.label_smoothing
 
     def draw(self, batch: Batch, seed: tf.Tensor) -> Lesson:
         rows, seeds = tf.shape(batch.targets)[0], tf.unstack(tf.random.split(seed, 5))
@@ -81,6 +85,9 @@ class CrossEntropy:
     def lesson(self, drawn: Lesson) -> tuple[Lesson, tf.Tensor]:
         return drawn, tf.constant(0.0)
 
+    def loss(self, lesson: Lesson) -> tuple[tf.Tensor, tf.Tensor]:
+        return total_loss(self._model, lesson, self._settings.label_smoothing)
+
 
 class SelfCritical:
     """Samples captions, and makes those likelier whose CIDEr is above their photo's average.
@@ -89,7 +96,6 @@ class SelfCritical:
     without it, captions learn to stop at "with a".
     """
 
-    label_smoothing = 0.0
     rows_per_item = SAMPLES_PER_PHOTO
 
     def __init__(
@@ -107,7 +113,8 @@ class SelfCritical:
 
     def lesson(self, drawn: tuple[Batch, tf.Tensor, tf.Tensor]) -> tuple[Lesson, tf.Tensor]:
         batch, length, seeds = drawn
-        options = Options.of(Decoding(beam_width=SAMPLES_PER_PHOTO, temperature=1), tf.size(seeds))
+        sampling = Decoding(beam_width=SAMPLES_PER_PHOTO, temperature=_TEMPERATURE)
+        options = Options.of(sampling, tf.size(seeds))
         options = options._replace(length=tf.gather(LENGTHS, length), seed=seeds)
         samples = search(self._model, batch.features, options).ids
         rewards = tf.numpy_function(self.rewards, [samples, batch.targets, length], tf.float32)
@@ -125,10 +132,16 @@ class SelfCritical:
         )
         return lesson, tf.reduce_sum(rewards)
 
+    def loss(self, lesson: Lesson) -> tuple[tf.Tensor, tf.Tensor]:
+        return total_loss(self._model, lesson, temperature=_TEMPERATURE)
+
     def rewards(
         self, samples: np.ndarray, references: np.ndarray, length: np.ndarray
     ) -> np.ndarray:
-        """samples [B, W, T], references [B, R, T], length classes [B] -> rewards [B, W]"""
+        """samples [B, W, T], references [B, R, T], length classes [B] -> rewards [B, W]
+
+        CIDEr, halved for each word outside the length asked for and each repeat in a long caption.
+        """
 
         def unpadded(rows: np.ndarray) -> list[list[int]]:
             return [row[row != PAD].tolist() for row in rows if row[0] != PAD]
@@ -142,17 +155,27 @@ class SelfCritical:
             [length[:, None] == _SHORT, length[:, None] == _LONG],
             [words - self._bounds.short, self._bounds.long - words],
         )
-        return (np.reshape(scores, words.shape) * 0.5 ** outside.clip(0)).astype(np.float32)
+        repeats = np.where(length[:, None] == _LONG, _count_repeats(samples), 0)
+        faults = outside.clip(0) + repeats
+        return (np.reshape(scores, words.shape) * 0.5**faults).astype(np.float32)
+
+
+def _count_repeats(samples: np.ndarray) -> np.ndarray:
+    """[B, W, T] -> [B, W]. Saying a thing twice is the cheapest way to make a caption long."""
+    ordered = np.sort(samples, axis=2)
+    counted = ordered[..., 1:] >= len(RESERVED) + _FREE_TO_REPEAT
+    return ((ordered[..., 1:] == ordered[..., :-1]) & counted).sum(axis=2)
 
 
 def total_loss(
-    model: CaptionModel, lesson: Lesson, label_smoothing: float = 0.0
+    model: CaptionModel, lesson: Lesson, label_smoothing: float = 0.0, temperature: float = 1.0
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """The weighted negative log-likelihood summed over the lesson's words, and their number."""
     lesson = _with_blank_rows(lesson)
     packing = Packing.of(_count_targets(lesson.targets))
     previous = tf.pad(lesson.targets, [[0, 0], [1, 0]], constant_values=START)
     logits = model.packed_logits(lesson.features, previous, packing, lesson.length, lesson.dropout)
+    logits = logits if temperature == 1 else logits / temperature
     real = tf.cast(packing.real, tf.float32)
     weights = real * tf.gather(lesson.weight, packing.row)
     loss = _cross_entropy(logits, packing.pack(lesson.targets), weights, label_smoothing)

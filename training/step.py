@@ -7,7 +7,7 @@ import tensorflow as tf
 from lil_tf.data.pipeline import Batch
 from lil_tf.decoder import feature_specs
 from lil_tf.models.base import CaptionModel
-from training.objectives import Objective, total_loss
+from training.objectives import Objective
 from training.optimizer import Optimizer
 
 
@@ -73,7 +73,7 @@ class TrainingStep:
     def _lane(self, drawn: Any) -> tuple[tf.Tensor, list[tf.Tensor]]:
         lesson, reward = self._objective.lesson(drawn)
         with tf.GradientTape() as tape:
-            loss, words = total_loss(self._model, lesson, self._objective.label_smoothing)
+            loss, words = self._objective.loss(lesson)
         variables = [variable.value for variable in self._optimizer.variables.values()]
         gradients = tape.gradient(loss, variables, unconnected_gradients="zero")
         return tf.stack([loss, words, reward]), list(map(tf.convert_to_tensor, gradients))

@@ -68,6 +68,10 @@ class CaptionModel(keras.Model):
         self.decoder = self._dense("decoder", units, vocabulary_size)
         if architecture.length_classes:
             self.lengths = self._table("lengths", len(LENGTHS))
+            # The fewest words of a caption that counted as long in training.
+            self.long_length = self.add_weight(
+                name="long_length", shape=(), initializer="zeros", dtype="float32", trainable=False
+            )
         if self.reads_objects:
             self.objects = self._dense("objects", feature_size, units)
             if architecture.object_details:

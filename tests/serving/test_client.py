@@ -14,7 +14,6 @@ from grpc import StatusCode
 
 from lil_tf.errors import InputError
 from lil_tf.features import PhotoFeatures
-from lil_tf.settings import Decoding
 from serving import _connection
 from serving.client import Client, main
 from serving.local import api
@@ -98,7 +97,7 @@ def test_the_first_export_format_is_still_served(server):
 
 def test_a_reply_has_the_n_best_and_the_objects(target):
     with Client(target, label="stable") as client:
-        (reply,) = client.caption_features(PHOTOS[1:2], Decoding(beam_width=5))
+        (reply,) = client.caption_features(PHOTOS[1:2], beam_width=5)
     assert reply.version == 3
     assert reply.n_best[0] == {"caption": CAPTIONS[1], "log_prob": reply.log_prob}
     assert len({entry["caption"] for entry in reply.n_best}) == 5

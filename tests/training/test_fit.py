@@ -108,21 +108,8 @@ def test_one_photo_trains_on_a_remote_file_system_and_gives_its_caption(write_re
 
 
 def test_a_collapse_is_warned_of(write_records, tmp_path, capsys):
-    data = write_records(tmp_path / "records", train=[["the same again"]] * 8)
-    assert (
-        train(
-            data,
-            tmp_path / "run",
-            *BY_HEART,
-            "--max-steps",
-            25,
-            "--preset",
-            "paper",
-            "--learning-rate",
-            0.3,
-        )
-        == 0
-    )
+    data = write_records(tmp_path / "records", train=[["same"]] * 8)
+    assert train(data, tmp_path / "run", *TINY, "--max-steps", 25, "--preset", "paper") == 0
     log = capsys.readouterr().err
     assert "12% distinct captions" in log
     assert "nearly every photo gets the same caption" in log

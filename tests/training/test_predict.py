@@ -12,7 +12,9 @@ RECORDS = ["--data", str(STORED / "records-v1"), "--split", "train"]
 
 def test_results_have_cocos_layout_and_n_best_on_request(tmp_path):
     out = tmp_path / "results.json"
-    assert predict.main([*RUN, *RECORDS, "--out", str(out), "--n-best", "5"]) == 0
+    assert (
+        predict.main([*RUN, *RECORDS, "--out", str(out), "--n-best=5", "--length-penalty=0"]) == 0
+    )
     results = json.loads(out.read_text(encoding="utf-8"))
     assert [result["image_id"] for result in results] == [7, "café.jpg"]
     for result in results:

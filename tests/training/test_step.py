@@ -89,6 +89,11 @@ def test_the_reward_halves_for_each_word_outside_the_length_asked_for(random_mod
     assert_allclose(rewards(model, samples, length=2) / plain, [1 / 8, 1 / 2, 1])
 
 
+def test_the_reward_of_a_long_caption_halves_for_each_repeat_of_an_uncommon_word(random_model):
+    model, samples = random_model(), [[4, 5, 4, 4, 20], [4, 5, 20, 21, 20], [20, 4, 20, 5, 20]]
+    assert_allclose(rewards(model, samples, length=2) / rewards(model, samples), [1, 1 / 2, 1 / 4])
+
+
 def test_self_critical_steps_raise_the_reward(random_model, random_features):
     model = random_model(length_classes=False)
     references = np.int32([[[4, 5, 8, END]], [[8, 8, 7, END]], [[6, 4, 4, END]]])
