@@ -81,7 +81,7 @@ def _model_rows(flags: argparse.Namespace, scratch: Path) -> Iterator[_Row]:
     yield _row("slowest --help, seconds", max(measure("-m", c, "--help").seconds for c in commands))
 
 
-def _encoder_rows(flags: argparse.Namespace) -> Iterator[_Row]:
+def _photo_rows(flags: argparse.Namespace, scratch: Path) -> Iterator[_Row]:
     peer = ["--peer-python", flags.peer_python] if flags.peer else []
     figures = measure("-m", "benchmarks.encoder", "--photos", flags.photos, *peer).figures()
     for precision in ("float32", "bfloat16"):
@@ -89,8 +89,14 @@ def _encoder_rows(flags: argparse.Namespace) -> Iterator[_Row]:
         name = f"encoder in {precision}"
         yield _row(f"{name}, photos/s", ours["photos_per_second"], theirs.get("photos_per_second"))
         yield _row(f"{name}, one photo, ms", ours["one_photo_ms"], theirs.get("one_photo_ms"), True)
-    for stage, milliseconds in figures["float32"]["stages_ms"].items():
-        yield _row(f"one photo in float32: {stage}, ms", milliseconds)
+    measure("-m", "serving.export", "--run", scratch / "run", "--out", scratch / "models")
+    served = measure("-m", "benchmarks.request", scratch / "models", flags.photos).figures()
+    yield _row("request to reply, one photo, ms", served["photo"])
+    stages = figures["float32"]["stages_ms"] | {
+        "search": served["features"] - served["junk"],
+        "gRPC and checks": served["junk"],
+    }
+    yield from (_row(f"– {stage} alone, ms", time) for stage, time in stages.items())
 
 
 def main() -> int:
@@ -103,7 +109,7 @@ def main() -> int:
     try:
         with TemporaryDirectory() as scratch:
             rows = list(_model_rows(flags, Path(scratch)))
-        rows += _encoder_rows(flags) if flags.photos else []
+            rows += _photo_rows(flags, Path(scratch)) if flags.photos else []
     except (InputError, OSError) as error:
         print(f"{parser.prog}: error: {error}", file=sys.stderr)
         return 1

@@ -6,15 +6,12 @@ Every reply is compared with what the same server answered for that photo when i
 import argparse
 import itertools
 import random
-import re
-import subprocess
 import sys
-import threading
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -22,6 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import psutil
 
+from benchmarks.local_server import local_server
 from lil_tf.command import Parser, run_command
 from lil_tf.errors import InputError
 from serving.client import Client, Reply
@@ -62,7 +60,7 @@ def _measure(flags: argparse.Namespace) -> int:
     with ExitStack() as stack:
         base = stack.enter_context(TemporaryDirectory())
         publish_version(Path(flags.export), base)
-        target, server = stack.enter_context(_local_server(base))
+        target, server = stack.enter_context(local_server(base))
         clients = [stack.enter_context(Client(target)) for _ in range(flags.clients)]
         requests = _draw_requests(clients[0], flags)
         outcomes: dict[int, _Outcome] = {}
@@ -79,25 +77,6 @@ def _measure(flags: argparse.Namespace) -> int:
             list(pool.map(keep_asking, clients))
         seconds = time.perf_counter() - start
     return _report(requests, [outcomes[index] for index in range(len(requests))], seconds)
-
-
-@contextmanager
-def _local_server(base: str) -> Iterator[tuple[str, psutil.Process]]:
-    command = [sys.executable, "-m", "serving.server", f"--model_base_path={base}", "--port=0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        assert process.stderr
-        try:
-            for line in process.stderr:
-                sys.stderr.write(line)
-                if address := re.match(r"Serving gRPC on (\S+)", line):
-                    break
-            else:
-                raise InputError("the server did not start")
-            threading.Thread(target=sys.stderr.writelines, args=[process.stderr]).start()
-            yield address[1], psutil.Process(process.pid)
-        finally:
-            process.terminate()
-            process.wait()
 
 
 def _draw_requests(client: Client, flags: argparse.Namespace) -> list[_Request]:

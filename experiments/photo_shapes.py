@@ -34,7 +34,8 @@ def _compare(captions: Path, photos: Path, scratch: Path) -> None:
     ]
     cider, captioner = Cider(references), Captioner.load()
     draws = np.random.default_rng(0).integers(len(names), size=(1000, len(names)))
-    rows, baseline = [], None
+    rows: list[list[str]] = []
+    baseline = None
     for title, size in _SIZES.items():
         for name in names.values():
             photo = Image.open(photos / name).convert("RGB")

@@ -49,7 +49,7 @@ class InnerLSTM(_LSTM):
     does not cover photos without objects; for those the context is outer_hidden.
     """
 
-    def build(self, objects_shape: tuple[int, ...]) -> None:
+    def build(self, objects_shape: Any) -> None:
         self._add_gates(objects_shape[-1], self.units)
 
     def call(

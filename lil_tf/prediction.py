@@ -24,7 +24,7 @@ class Photo(NamedTuple):
 
 
 class PhotoFiles:
-    """Encodes files as it is iterated. One that cannot be read is named, counted and passed over."""
+    """Encodes files as it is iterated. An unreadable one is named, counted and passed over."""
 
     def __init__(self, paths: Sequence[str]) -> None:
         self._found = find_photos(paths)

@@ -63,8 +63,8 @@ class Description:
         """Refuses features that this model was not trained to read."""
         if (encoder, feature_size) != (self.encoder, self.feature_size):
             raise InputError(
-                f"{source} has features of {encoder or 'an unnamed encoder'} ({feature_size} wide), "
-                f"but the run reads those of {self.encoder or 'an unnamed encoder'} "
+                f"{source} has features of {encoder or 'an unnamed encoder'} "
+                f"({feature_size} wide), but the run reads those of {self.encoder or 'an unnamed encoder'} "
                 f"({self.feature_size} wide). Prepare the records with the run's --encoder."
             )
 

@@ -195,7 +195,7 @@ def _ranked(beams: _Beams, length_penalty: tf.Tensor) -> Hypotheses:
     log_probs = tf.where(filled, beams.log_probs, 0.0)
     scores = log_probs / tf.cast(lengths + 1, tf.float32) ** length_penalty[:, None]
     _, order = tf.math.top_k(tf.where(filled, scores, tf.float32.min), tf.shape(scores)[1])
-    return Hypotheses(
-        *(tf.gather(part, order, batch_dims=1) for part in (ids, lengths, log_probs)),
-        count=tf.reduce_sum(tf.cast(filled, tf.int32), axis=1),
+    ids, lengths, log_probs = (
+        tf.gather(part, order, batch_dims=1) for part in (ids, lengths, log_probs)
     )
+    return Hypotheses(ids, lengths, log_probs, tf.reduce_sum(tf.cast(filled, tf.int32), axis=1))

@@ -58,12 +58,23 @@ class Architecture(_Checked):
         choices=("reread", "once", "shuffled", "none"),
     )
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.objects != "reread" and self.model != "lil":
+            raise InputError(f"--objects {self.objects} is an ablation of --model lil only")
+        if self.object_details and not self.reads_objects:
+            raise InputError("--object-details needs a model that reads objects")
+
+    @property
+    def reads_objects(self) -> bool:
+        return self.model in ("lil", "attention") and self.objects != "none"
+
 
 @dataclass(frozen=True)
 class Training(_Checked):
     epochs: int | None = _setting(
         None,
-        f"passes over the captions (default: {DEFAULT_EPOCHS}, or enough for {FEWEST_DEFAULT_STEPS} steps)",
+        f"(default: {DEFAULT_EPOCHS}, or enough for {FEWEST_DEFAULT_STEPS} steps)",
         kind=int,
         low=0,
     )

@@ -138,7 +138,7 @@ class Trainer:
 
 @contextmanager
 def _caught_signals() -> Iterator[list[int]]:
-    """Notes SIGTERM and Ctrl-C, so that the step can end and be saved. A second one acts at once."""
+    """Notes SIGTERM and Ctrl-C, so that the step can end and be saved. A second acts at once."""
     caught: list[int] = []
     if threading.current_thread() is not threading.main_thread():
         yield caught

@@ -71,10 +71,13 @@ class CrossEntropy:
             return tf.cast(kept, tf.float32) / (1 - rate)
 
         features, units = self._model.feature_size, self._model.units
-        on_inputs = [
-            mask(size, self._settings.input_dropout) for size in (features, features, units)
-        ]
-        dropout = Dropout(*on_inputs, output=mask(units, self._settings.dropout))
+        rate = self._settings.input_dropout
+        dropout = Dropout(
+            image=mask(features, rate),
+            objects=mask(features, rate),
+            words=mask(units, rate),
+            output=mask(units, self._settings.dropout),
+        )
         words = _count_targets(batch.targets) - 1
         length = tf.where(words >= self._bounds.long, _LONG, _ANY)
         length = tf.where(words <= self._bounds.short, _SHORT, length)

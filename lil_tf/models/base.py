@@ -56,6 +56,7 @@ class CaptionModel(keras.Model):
         self.architecture = architecture
         self.vocabulary_size = vocabulary_size
         self.feature_size = feature_size
+        self.reads_objects = architecture.reads_objects
         self.max_length = max_length
         self.units = units = architecture.hidden_size
 
@@ -79,10 +80,6 @@ class CaptionModel(keras.Model):
                 self.labels = self._table("labels", _LABELS)
         self._add_layers()
         self.built = True
-
-    @property
-    def reads_objects(self) -> bool:
-        return False
 
     def start(
         self, features: Features, length: Any = None, dropout: Dropout | None = None

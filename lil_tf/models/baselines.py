@@ -63,10 +63,6 @@ class SoftAttention(_LSTMBaseline):
     The whole image is always added to the attended objects, as it is to LSTM-in-LSTM's context.
     """
 
-    @property
-    def reads_objects(self) -> bool:
-        return True
-
     def _add_layers(self) -> None:
         self._add_lstm(inputs=2)
         self.query = self._dense("query", self.units, self.units)

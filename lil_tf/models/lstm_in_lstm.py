@@ -11,10 +11,6 @@ from lil_tf.models.recurrence import unroll
 class LSTMInLSTM(CaptionModel):
     """Its memory holds the objects' gates [M, 4H], and in `extra` what is added to each context."""
 
-    @property
-    def reads_objects(self) -> bool:
-        return self.architecture.objects != "none"
-
     def _add_layers(self) -> None:
         self.outer = OuterLSTM(self.units, name="outer", dtype=self.dtype_policy)
         self.outer.build([(None, self.units)] * 2)

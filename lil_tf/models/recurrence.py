@@ -215,7 +215,7 @@ def _padded(values: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
 
 @tf.function(jit_compile=True, autograph=False)
 def _cell(product: Any, gates: Any, cell: Any, hidden: Any, present: Any) -> Any:
-    """`layers.lstm_update` in float32, for the rows that are present. Also gives the activations."""
+    """`layers.lstm_update` in float32, for the rows present. Also gives the activations."""
     *before_sigmoid, candidate = map(tf.add, _four_gates(product), _four_gates(gates))
     # This is the sigmoid, in the form that XLA computes fastest.
     input_gate, forget_gate, output_gate = (tf.tanh(gate / 2) / 2 + 0.5 for gate in before_sigmoid)

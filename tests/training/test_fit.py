@@ -236,6 +236,8 @@ def test_a_corrupt_shard_is_named(data, tmp_path, capsys):
     [
         (["--batch-size", "0"], "--batch-size is 0"),
         (["--learning-rate", "nan"], "--learning-rate is nan"),
+        (["--model", "nic", "--objects", "once"], "an ablation of --model lil only"),
+        (["--model", "nic", "--object-details"], "needs a model that reads objects"),
         (["--epochs", "0"], "--epochs 0 trains nothing"),
         (["--checkpoint-every", "0"], "--checkpoint-every is 0"),
         (["--init-from", "nowhere"], "nowhere is not a run"),
