@@ -8,9 +8,12 @@ import tensorflow as tf
 
 def lstm_update(gates: tf.Tensor, cell: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """gates [N, 4H] (input, forget, output, candidate), cell [N, H] -> hidden, cell."""
-    input_gate, forget_gate, output_gate, candidate = tf.split(gates, 4, axis=-1)
-    cell = tf.sigmoid(forget_gate) * cell + tf.sigmoid(input_gate) * tf.tanh(candidate)
-    return tf.sigmoid(output_gate) * tf.tanh(cell), cell
+    # On a CPU, arithmetic in bfloat16 is slower than a cast to float32 and back.
+    wide = tf.float32 if gates.dtype == tf.bfloat16 else gates.dtype
+    input_gate, forget_gate, output_gate, candidate = tf.split(tf.cast(gates, wide), 4, axis=-1)
+    kept = tf.sigmoid(forget_gate) * tf.cast(cell, wide)
+    cell = kept + tf.sigmoid(input_gate) * tf.tanh(candidate)
+    return tf.cast(tf.sigmoid(output_gate) * tf.tanh(cell), gates.dtype), tf.cast(cell, gates.dtype)
 
 
 class _LSTM(keras.layers.Layer):

@@ -64,8 +64,9 @@ class Description:
         if (encoder, feature_size) != (self.encoder, self.feature_size):
             raise InputError(
                 f"{source} has features of {encoder or 'an unnamed encoder'} "
-                f"({feature_size} wide), but the run reads those of {self.encoder or 'an unnamed encoder'} "
-                f"({self.feature_size} wide). Prepare the records with the run's --encoder."
+                f"({feature_size} wide), but the run reads those of "
+                f"{self.encoder or 'an unnamed encoder'} ({self.feature_size} wide). "
+                "Prepare the records with the run's --encoder."
             )
 
 

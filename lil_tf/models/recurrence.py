@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+_BITS = {tf.bfloat16: tf.uint16, tf.float32: tf.uint32}
+
 
 class _Trace(NamedTuple):
     """What each run of a cell leaves for the backward pass, in order."""
@@ -241,9 +243,12 @@ def _cell_back(activations: Any, cell: Any, d_hidden: Any, d_cell: Any, present:
     return _joined(d_gates, activations.dtype), d_cell * forget_gate
 
 
+# XLA would widen a whole bfloat16 matrix just to cut or join it, so we do those on its bits.
 def _four_gates(gates: tf.Tensor) -> list[tf.Tensor]:
-    return [tf.cast(gate, tf.float32) for gate in tf.split(gates, 4, axis=1)]
+    parts = tf.split(tf.bitcast(gates, _BITS[gates.dtype]), 4, axis=1)
+    return [tf.cast(tf.bitcast(part, gates.dtype), tf.float32) for part in parts]
 
 
 def _joined(gates: list[tf.Tensor], dtype: tf.DType) -> tf.Tensor:
-    return tf.concat([tf.cast(gate, dtype) for gate in gates], axis=1)
+    parts = [tf.bitcast(tf.cast(gate, dtype), _BITS[dtype]) for gate in gates]
+    return tf.bitcast(tf.concat(parts, axis=1), dtype)
