@@ -10,6 +10,7 @@ from itertools import islice
 from lil_tf.data.records import Records
 from lil_tf.decoder import Decoder
 from lil_tf.features import Features, stack
+from lil_tf.hardware import configure_lanes
 from lil_tf.runs import load_run
 from lil_tf.settings import Decoding
 
@@ -18,8 +19,9 @@ STEPS = 12  # Every beam is held to this, so that the time does not depend on th
 
 
 def _measure(run_folder: str, records: str) -> dict[str, float]:
+    lanes = configure_lanes()  # As `predict --data` does.
     run = load_run(run_folder)
-    decoder = Decoder(run.model, run.vocabulary)
+    decoder = Decoder(run.model, run.vocabulary, lanes)
     decoding = Decoding(beam_width=3, min_length=STEPS - 1, max_length=STEPS - 1)
     photos = [record.features for record in islice(Records.open(records).read("train"), PHOTOS)]
 

@@ -1,7 +1,8 @@
 """Features to captions with a live model."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -21,10 +22,13 @@ class Caption(NamedTuple):
 
 
 class Decoder:
-    """Traces each graph once, on first use, for any batch and any options."""
+    """Traces each graph once, on first use, for any batch and any options.
 
-    def __init__(self, model: CaptionModel, vocabulary: Vocabulary) -> None:
-        self._model, self._vocabulary = model, vocabulary
+    A batch is shared among `lanes` threads; see `hardware.configure_lanes`.
+    """
+
+    def __init__(self, model: CaptionModel, vocabulary: Vocabulary, lanes: int = 1) -> None:
+        self._model, self._vocabulary, self._lanes = model, vocabulary, lanes
         features = feature_specs(model.feature_size)
         example = Options.of(Decoding(), 1)
         options = Options(*(tf.TensorSpec([None], option.dtype) for option in example))
@@ -42,6 +46,31 @@ class Decoder:
             raise InputError(
                 f"--length {decoding.length} needs a run that was trained with --length-classes"
             )
+        shares = self._in_lanes(lambda share, _: self._captions(share, decoding), features)
+        return [row for share in shares for row in share]
+
+    def log_probs(
+        self, features: Features, prefixes: Sequence[Sequence[int]], length: str = "any"
+    ) -> np.ndarray:
+        """[B, T + 1, V]: position t is the distribution of the word after t words of the prefix."""
+        words = np.zeros([len(prefixes), 1 + max(map(len, prefixes))], np.int32)
+        for row, prefix in zip(words, prefixes, strict=True):
+            row[: len(prefix) + 1] = [START, *prefix]
+        return np.concatenate(
+            self._in_lanes(lambda share, rows: self._read(share, words[rows], length), features)
+        )
+
+    def _in_lanes(self, work: Callable[[Features, slice], Any], features: Features) -> list[Any]:
+        count = len(features.image)
+        if self._lanes == 1 or count < 2:
+            return [work(features, slice(None))]
+        size = -(-count // self._lanes)
+        shares = [slice(first, first + size) for first in range(0, count, size)]
+        parts = [Features(*(part[rows] for part in features)) for rows in shares]
+        with ThreadPoolExecutor(self._lanes) as pool:
+            return list(pool.map(work, parts, shares))
+
+    def _captions(self, features: Features, decoding: Decoding) -> list[list[Caption]]:
         texts, found = self._search(features, Options.of(decoding, len(features.image)))
         texts, ids, lengths, log_probs, counts = (part.numpy() for part in (texts, *found))
         return [
@@ -55,15 +84,6 @@ class Decoder:
             ]
             for row, count in enumerate(counts)
         ]
-
-    def log_probs(
-        self, features: Features, prefixes: Sequence[Sequence[int]], length: str = "any"
-    ) -> np.ndarray:
-        """[B, T + 1, V]: position t is the distribution of the word after t words of the prefix."""
-        words = np.zeros([len(prefixes), 1 + max(map(len, prefixes))], np.int32)
-        for row, prefix in zip(words, prefixes, strict=True):
-            row[: len(prefix) + 1] = [START, *prefix]
-        return self._read(features, words, length).numpy()
 
     def _spelled(self, features: Features, options: Options) -> tuple[tf.Tensor, ...]:
         found = search(self._model, features, options)

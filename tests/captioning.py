@@ -26,8 +26,9 @@ def shared_encoder():
 @pytest.fixture(scope="module", autouse=True)
 def one_encoder():
     """Loading and tracing the real encoder takes seconds, so every command gets the same one."""
+    encoder = shared_encoder()  # Now, so that no test's output has the notice of a first download.
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(captioner, "load_encoder", lambda name, weights: shared_encoder())
+        patch.setattr(captioner, "load_encoder", lambda name, weights: encoder)
         yield
 
 

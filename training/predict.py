@@ -48,6 +48,7 @@ def _predict(flags: argparse.Namespace) -> int:
     from lil_tf.data.records import Records
     from lil_tf.decoder import Decoder
     from lil_tf.evaluation.results import check_replaceable, write_results
+    from lil_tf.hardware import configure_lanes
     from lil_tf.prediction import Photo, PhotoFiles, predict
     from lil_tf.runs import load_run
 
@@ -64,8 +65,9 @@ def _predict(flags: argparse.Namespace) -> int:
     if flags.beam_width is None:
         decoding = replace(decoding, beam_width=max(decoding.beam_width, flags.n_best))
     check_replaceable(flags.out)
+    lanes = configure_lanes() if flags.data else 1  # The encoder needs its threads more.
     run = load_run(flags.run)
-    decoder = Decoder(run.model, run.vocabulary)
+    decoder = Decoder(run.model, run.vocabulary, lanes)
 
     files = PhotoFiles(flags.photos) if flags.photos else None
     if files:

@@ -27,7 +27,7 @@ class State(NamedTuple):
     """What changes with each word, for N captions. A search may reorder and repeat the rows."""
 
     photo: tf.Tensor  # [N]: the row of the memory that each caption describes
-    started: tf.Tensor  # [N, 1] bool: false before the first word
+    context: tf.Tensor  # [N, H]: what comes in beside the next word; at first, the image
     hidden: tf.Tensor  # [N, H]
     cell: tf.Tensor  # [N, H]
 
@@ -98,12 +98,12 @@ class CaptionModel(keras.Model):
             first_object=tf.cumsum(count, exclusive=True),
             object_count=count,
         )
-        state = State(photos, tf.zeros_like(photos, tf.bool)[:, None], zeros, zeros)
+        state = State(photos, image, zeros, zeros)
         return self._remember(memory), state
 
     def step(self, words: tf.Tensor, state: State, memory: Memory) -> tuple[tf.Tensor, State]:
         """Once for each word: words [N] -> float32 logits [N, V] of the next."""
-        output, state = self._take_word(self._embed(words, state.photo, memory), state, memory)
+        output, state = self._advance(self._embed(words, state.photo, memory), state, memory)
         return tf.cast(self.decoder(output), tf.float32), state
 
     def call(self, inputs: tuple[Features, tf.Tensor], length: Any = None) -> tf.Tensor:
@@ -163,7 +163,7 @@ class CaptionModel(keras.Model):
         def take_column(time: tf.Tensor, state: State, outputs: Any) -> tuple[Any, ...]:
             state = State(*(part[: packing.sizes[time]] for part in state))
             word = tf.ensure_shape(words.read(time), [None, self.units])
-            output, state = self._take_word(word, state, memory)
+            output, state = self._advance(word, state, memory)
             return time + 1, state, outputs.write(time, output)
 
         any_rows = State(*(tf.TensorShape([None, *part.shape[1:]]) for part in state))
@@ -177,10 +177,6 @@ class CaptionModel(keras.Model):
             shape_invariants=(tf.TensorShape([]), any_rows, tf.TensorShape(None)),
         )
         return outputs.concat()
-
-    def _take_word(self, word: tf.Tensor, state: State, memory: Memory) -> tuple[tf.Tensor, State]:
-        output, state = self._advance(word, state, memory)
-        return output, state._replace(started=tf.ones_like(state.started))
 
     def _embed(self, words: tf.Tensor, photo: tf.Tensor, memory: Memory) -> tf.Tensor:
         return tf.gather(self.words, words) + tf.gather(memory.length, photo)

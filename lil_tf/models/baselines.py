@@ -14,11 +14,7 @@ class _LSTMBaseline(CaptionModel):
     def _run_lstm(self, inputs: list[tf.Tensor], state: State) -> State:
         gates = self.gates(tf.concat([*inputs, state.hidden], axis=1))
         hidden, cell = lstm_update(gates, state.cell)
-        return state._replace(hidden=hidden, cell=cell)
-
-
-def _image_once(state: State, memory: Memory) -> tf.Tensor:
-    return tf.gather(memory.image, state.photo) * tf.cast(~state.started, memory.image.dtype)
+        return State(state.photo, tf.zeros_like(hidden), hidden, cell)
 
 
 class NIC(_LSTMBaseline):
@@ -28,7 +24,7 @@ class NIC(_LSTMBaseline):
         self._add_lstm(inputs=1)
 
     def _advance(self, word: tf.Tensor, state: State, memory: Memory) -> tuple[tf.Tensor, State]:
-        state = self._run_lstm([word + _image_once(state, memory)], state)
+        state = self._run_lstm([word + state.context], state)
         return state.hidden, state
 
 
@@ -40,8 +36,8 @@ class NeuralTalk(CaptionModel):
 
     def _advance(self, word: tf.Tensor, state: State, memory: Memory) -> tuple[tf.Tensor, State]:
         total = self.recurrent(tf.concat([word, state.hidden], axis=1))
-        hidden = tf.nn.relu(total + _image_once(state, memory))
-        return hidden, state._replace(hidden=hidden)
+        hidden = tf.nn.relu(total + state.context)
+        return hidden, state._replace(hidden=hidden, context=tf.zeros_like(word))
 
 
 class MultimodalRNN(_LSTMBaseline):

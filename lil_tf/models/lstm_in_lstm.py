@@ -35,14 +35,15 @@ class LSTMInLSTM(CaptionModel):
         return self.architecture.objects in ("reread", "shuffled")
 
     def _advance(self, word: tf.Tensor, state: State, memory: Memory) -> tuple[tf.Tensor, State]:
-        context = state.hidden
+        output, (hidden, cell) = self.outer((word, state.context), (state.hidden, state.cell))
+        # The next reading does not need the next word, so it can run while a search chooses that.
+        context = hidden
         if self._rereads:
-            count = tf.where(state.started[:, 0], tf.gather(memory.object_count, state.photo), 0)
+            count = tf.gather(memory.object_count, state.photo)
             first = tf.gather(memory.first_object, state.photo)
-            context = self.inner.read(memory.objects, first, count, state.hidden)
-        context += _added_to_context(memory, state.photo, state.started)
-        output, (hidden, cell) = self.outer((word, context), (state.hidden, state.cell))
-        return output, state._replace(hidden=hidden, cell=cell)
+            context = self.inner.read(memory.objects, first, count, hidden)
+        context += tf.gather(memory.extra, state.photo)
+        return output, State(state.photo, context, hidden, cell)
 
     def _unroll(
         self, inputs: tf.Tensor, packing: Packing, state: State, memory: Memory
@@ -58,7 +59,7 @@ class LSTMInLSTM(CaptionModel):
             inner_kernel = tf.zeros([self.units, 4 * self.units], inputs.dtype)
         return unroll(
             word_gates=self.outer.project(inputs),
-            additions=_added_to_context(memory, packing.row, packing.time[:, None] > 0),
+            additions=_added_to_context(memory, packing.row, packing.time > 0),
             object_gates=gates,
             inner_kernel=inner_kernel,
             outer_kernel=tf.convert_to_tensor(self.outer.recurrent_kernel),
@@ -70,7 +71,7 @@ class LSTMInLSTM(CaptionModel):
 def _added_to_context(memory: Memory, photo: tf.Tensor, started: tf.Tensor) -> tf.Tensor:
     """Before the first word the hidden state is zero, so this puts the image in the context."""
     choices = tf.concat([memory.image, memory.extra], axis=0)
-    return tf.gather(choices, tf.where(started[:, 0], photo + tf.shape(memory.image)[0], photo))
+    return tf.gather(choices, tf.where(started, photo + tf.shape(memory.image)[0], photo))
 
 
 def _shuffled_within_photos(count: tf.Tensor) -> tf.Tensor:
