@@ -135,7 +135,13 @@ PRESETS: dict[str, dict[str, Any]] = {
         "label_smoothing": 0.0,
         "averaging": 0.0,
     },
-    "best": {"epochs": 8, "weight_decay": 0.1, "averaging": 0.995, "self_critical_epochs": 10},
+    "best": {
+        "epochs": 8,
+        "weight_decay": 0.1,
+        "averaging": 0.995,
+        "self_critical_epochs": 10,
+        "self_critical_rate": 1.5e-4,
+    },
 }
 FINE_TUNING = {"learning_rate": 5e-4}
 

@@ -1,4 +1,4 @@
-"""What a step minimises: cross-entropy on the references, or the self-critical loss on samples.
+"""What a step minimises: cross-entropy on the references, or the self-critical loss on beams.
 
 An objective draws its random numbers for the whole batch, before the batch is split among
 workers, so that the split does not change the step.
@@ -19,9 +19,7 @@ from lil_tf.search import Options, search
 from lil_tf.settings import LENGTHS, Decoding, Training
 from lil_tf.vocabulary import END, PAD, RESERVED, START
 
-SAMPLES_PER_PHOTO = 5
-# At 1, a model trained with label smoothing samples mostly nonsense, which teaches little.
-_TEMPERATURE = 0.6
+BEAMS_PER_PHOTO = 5
 _FREE_TO_REPEAT = 6  # The commonest words: on Flickr8k, "a", "in", "the", "on", "is" and "and".
 _LOGIT_ROW_MULTIPLE = 256  # Each number of rows is compiled anew.
 _ANY, _SHORT, _LONG = range(len(LENGTHS))
@@ -67,8 +65,7 @@ class CrossEntropy:
         rows, seeds = tf.shape(batch.targets)[0], tf.unstack(tf.random.split(seed, 5))
 
         def mask(size: int, rate: float) -> tf.Tensor:
-            kept = tf.random.stateless_uniform([rows, size], seeds.pop()) >= rate
-            return tf.cast(kept, tf.float32) / (1 - rate)
+            return _dropout_mask([rows, size], rate, seeds.pop())
 
         features, units = self._model.feature_size, self._model.units
         rate = self._settings.input_dropout
@@ -93,40 +90,51 @@ class CrossEntropy:
 
 
 class SelfCritical:
-    """Samples captions, and makes those likelier whose CIDEr is above their photo's average.
+    """Searches for captions, and makes those likelier whose CIDEr is above their photo's average.
 
-    After Rennie et al. 2017, with the baseline of Luo 2020. END counts as a word in the reward;
-    without it, captions learn to stop at "with a".
+    After Rennie et al. 2017, but on beams: with random samples, val CIDEr fell. END counts as a
+    word in the reward; without it, captions learn to stop at "with a".
     """
 
-    rows_per_item = SAMPLES_PER_PHOTO
+    rows_per_item = BEAMS_PER_PHOTO
 
     def __init__(
-        self, model: CaptionModel, references: Iterable[list[list[int]]], bounds: LengthBounds
+        self,
+        model: CaptionModel,
+        settings: Training,
+        bounds: LengthBounds,
+        references: Iterable[list[list[int]]],
     ) -> None:
-        self._model, self._bounds = model, bounds
+        self._model, self._settings, self._bounds = model, settings, bounds
         self._cider = Cider([[*ids, END] for ids in photo] for photo in references)
 
-    def draw(self, batch: Batch, seed: tf.Tensor) -> tuple[Batch, tf.Tensor, tf.Tensor]:
-        rows, seeds = tf.shape(batch.targets)[:1], tf.random.split(seed)
+    def draw(self, batch: Batch, seed: tf.Tensor) -> tuple[Batch, tf.Tensor]:
+        rows, seeds = tf.shape(batch.targets)[0], tf.random.split(seed, 3)
+        # The model knows its training photos well. Dropout makes them more like new ones.
+        features, mean = batch.features, self._model.feature_mean
+        shape, rate = tf.shape(features.image), self._settings.input_dropout
+        image, objects = (_dropout_mask(shape, rate, seeds[index]) for index in (1, 2))
+        features = features._replace(
+            image=mean[0] + (features.image - mean[0]) * image,
+            objects=mean[1] + (features.objects - mean[1]) * objects[:, None],
+        )
         # Without their share of the practice, short and long would drift to the usual length.
         shares = [0.6, 0.1, 0.3] if self._model.architecture.length_classes else [1.0]
-        length = tf.random.stateless_categorical(tf.math.log([shares]), rows[0], seeds[0], tf.int32)
-        return batch, length[0], tf.random.stateless_uniform(rows, seeds[1], 0, 2**31 - 1, tf.int32)
+        length = tf.random.stateless_categorical(tf.math.log([shares]), rows, seeds[0], tf.int32)
+        return batch._replace(features=features), length[0]
 
-    def lesson(self, drawn: tuple[Batch, tf.Tensor, tf.Tensor]) -> tuple[Lesson, tf.Tensor]:
-        batch, length, seeds = drawn
-        sampling = Decoding(beam_width=SAMPLES_PER_PHOTO, temperature=_TEMPERATURE)
-        options = Options.of(sampling, tf.size(seeds))
-        options = options._replace(length=tf.gather(LENGTHS, length), seed=seeds)
-        samples = search(self._model, batch.features, options).ids
-        rewards = tf.numpy_function(self.rewards, [samples, batch.targets, length], tf.float32)
-        rewards = tf.reshape(rewards, [-1, SAMPLES_PER_PHOTO])
-        others = (tf.reduce_sum(rewards, axis=1, keepdims=True) - rewards) / (SAMPLES_PER_PHOTO - 1)
+    def lesson(self, drawn: tuple[Batch, tf.Tensor]) -> tuple[Lesson, tf.Tensor]:
+        batch, length = drawn
+        options = Options.of(Decoding(beam_width=BEAMS_PER_PHOTO), tf.size(length))
+        options = options._replace(length=tf.gather(LENGTHS, length))
+        beams = search(self._model, batch.features, options).ids
+        rewards = tf.numpy_function(self.rewards, [beams, batch.targets, length], tf.float32)
+        rewards = tf.reshape(rewards, [-1, BEAMS_PER_PHOTO])
+        others = (tf.reduce_sum(rewards, axis=1, keepdims=True) - rewards) / (BEAMS_PER_PHOTO - 1)
 
-        targets = tf.reshape(samples, [tf.size(rewards), tf.shape(samples)[2]])
+        targets = tf.reshape(beams, [tf.size(rewards), tf.shape(beams)[2]])
         order = tf.argsort(-_count_targets(targets), stable=True)
-        photo = order // SAMPLES_PER_PHOTO
+        photo = order // BEAMS_PER_PHOTO
         lesson = Lesson(
             features=Features(*(tf.gather(part, photo) for part in batch.features)),
             targets=tf.gather(targets, order),
@@ -136,49 +144,50 @@ class SelfCritical:
         return lesson, tf.reduce_sum(rewards)
 
     def loss(self, lesson: Lesson) -> tuple[tf.Tensor, tf.Tensor]:
-        return total_loss(self._model, lesson, temperature=_TEMPERATURE)
+        return total_loss(self._model, lesson)
 
-    def rewards(
-        self, samples: np.ndarray, references: np.ndarray, length: np.ndarray
-    ) -> np.ndarray:
-        """samples [B, W, T], references [B, R, T], length classes [B] -> rewards [B, W]
+    def rewards(self, beams: np.ndarray, references: np.ndarray, length: np.ndarray) -> np.ndarray:
+        """beams [B, W, T], references [B, R, T], length classes [B] -> rewards [B, W]
 
         CIDEr, halved for each word outside the length asked for and each repeat in a long caption.
         """
 
         def unpadded(rows: np.ndarray) -> list[list[int]]:
-            return [row[row != PAD].tolist() for row in rows if row[0] != PAD]
+            return [row[row != PAD].tolist() for row in rows]
 
         scores = [
-            self._cider.score(unpadded(own), unpadded(truth))
-            for own, truth in zip(samples, references, strict=True)
+            self._cider.score(unpadded(own), unpadded(truth[truth[:, 0] != PAD]))
+            for own, truth in zip(beams, references, strict=True)
         ]
-        words = (samples != PAD).sum(axis=2) - 1
+        words = (beams != PAD).sum(axis=2) - 1
         outside = np.select(
             [length[:, None] == _SHORT, length[:, None] == _LONG],
             [words - self._bounds.short, self._bounds.long - words],
         )
-        repeats = np.where(length[:, None] == _LONG, _count_repeats(samples), 0)
+        repeats = np.where(length[:, None] == _LONG, _count_repeats(beams), 0)
         faults = outside.clip(0) + repeats
         return (np.reshape(scores, words.shape) * 0.5**faults).astype(np.float32)
 
 
-def _count_repeats(samples: np.ndarray) -> np.ndarray:
+def _dropout_mask(shape: Any, rate: float, seed: tf.Tensor) -> tf.Tensor:
+    return tf.cast(tf.random.stateless_uniform(shape, seed) >= rate, tf.float32) / (1 - rate)
+
+
+def _count_repeats(beams: np.ndarray) -> np.ndarray:
     """[B, W, T] -> [B, W]. Saying a thing twice is the cheapest way to make a caption long."""
-    ordered = np.sort(samples, axis=2)
+    ordered = np.sort(beams, axis=2)
     counted = ordered[..., 1:] >= len(RESERVED) + _FREE_TO_REPEAT
     return ((ordered[..., 1:] == ordered[..., :-1]) & counted).sum(axis=2)
 
 
 def total_loss(
-    model: CaptionModel, lesson: Lesson, label_smoothing: float = 0.0, temperature: float = 1.0
+    model: CaptionModel, lesson: Lesson, label_smoothing: float = 0.0
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """The weighted negative log-likelihood summed over the lesson's words, and their number."""
     lesson = _with_blank_rows(lesson)
     packing = Packing.of(_count_targets(lesson.targets))
     previous = tf.pad(lesson.targets, [[0, 0], [1, 0]], constant_values=START)
     logits = model.packed_logits(lesson.features, previous, packing, lesson.length, lesson.dropout)
-    logits = logits if temperature == 1 else logits / temperature
     real = tf.cast(packing.real, tf.float32)
     weights = real * tf.gather(lesson.weight, packing.row)
     loss = _cross_entropy(logits, packing.pack(lesson.targets), weights, label_smoothing)

@@ -30,7 +30,7 @@ def write_results(path: str, results: Iterable[Result]) -> None:
 
 def check_replaceable(path: str) -> None:
     """Refuses, before any work is done, an --out that would destroy something else."""
-    if tf.io.gfile.exists(path):
+    if tf.io.gfile.exists(path) and (tf.io.gfile.isdir(path) or tf.io.gfile.stat(path).length):
         try:
             read_results(path)
         except InputError:

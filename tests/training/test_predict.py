@@ -12,6 +12,7 @@ RECORDS = ["--data", str(STORED / "records-v1"), "--split", "train"]
 
 def test_results_have_cocos_layout_and_n_best_on_request(tmp_path):
     out = tmp_path / "results.json"
+    out.touch()  # As mktemp leaves it.
     assert (
         predict.main([*RUN, *RECORDS, "--out", str(out), "--n-best=5", "--length-penalty=0"]) == 0
     )

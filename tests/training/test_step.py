@@ -61,12 +61,12 @@ def test_the_optimizer_equals_that_of_keras(random_model, name):
 REFERENCES = [[[4, 5, 6, 7], [4, 5, 8]], [[8, 8, 7]], [[6, 4, 4]]]
 
 
-def rewards(model, samples, length=0):
+def rewards(model, beams, length=0):
     def padded(rows):
         return np.array([[[*row, END] + [0] * (7 - len(row)) for row in rows]])
 
-    objective = SelfCritical(model, REFERENCES, BOUNDS)
-    return objective.rewards(padded(samples), padded(REFERENCES[0]), np.array([length]))[0]
+    objective = SelfCritical(model, Training(), BOUNDS, REFERENCES)
+    return objective.rewards(padded(beams), padded(REFERENCES[0]), np.array([length]))[0]
 
 
 def test_the_reward_is_cider_with_the_end_token_as_a_word(random_model):
@@ -74,31 +74,31 @@ def test_the_reward_is_cider_with_the_end_token_as_a_word(random_model):
         return " ".join(map(str, [*words, "end"]))
 
     references = {n: list(map(text, photo)) for n, photo in enumerate(REFERENCES)}
-    samples = [[4, 5, 6, 7], [4, 5, 6]]
+    beams = [[4, 5, 6, 7], [4, 5, 6]]
     expected = [
         Cider().compute_score(references, {n: [text(sample)] for n in references})[1][0]
-        for sample in samples
+        for sample in beams
     ]
-    assert_allclose(rewards(random_model(), samples), expected, rtol=1e-5)
+    assert_allclose(rewards(random_model(), beams), expected, rtol=1e-5)
 
 
 def test_the_reward_halves_for_each_word_outside_the_length_asked_for(random_model):
-    model, samples = random_model(), [[4, 5], [4, 5, 6, 7], [4, 5, 6, 7, 8]]
-    plain = rewards(model, samples)
-    assert_allclose(rewards(model, samples, length=1) / plain, [1, 1 / 4, 1 / 8])
-    assert_allclose(rewards(model, samples, length=2) / plain, [1 / 8, 1 / 2, 1])
+    model, beams = random_model(), [[4, 5], [4, 5, 6, 7], [4, 5, 6, 7, 8]]
+    plain = rewards(model, beams)
+    assert_allclose(rewards(model, beams, length=1) / plain, [1, 1 / 4, 1 / 8])
+    assert_allclose(rewards(model, beams, length=2) / plain, [1 / 8, 1 / 2, 1])
 
 
 def test_the_reward_of_a_long_caption_halves_for_each_repeat_of_an_uncommon_word(random_model):
-    model, samples = random_model(), [[4, 5, 4, 4, 20], [4, 5, 20, 21, 20], [20, 4, 20, 5, 20]]
-    assert_allclose(rewards(model, samples, length=2) / rewards(model, samples), [1, 1 / 2, 1 / 4])
+    model, beams = random_model(), [[4, 5, 4, 4, 20], [4, 5, 20, 21, 20], [20, 4, 20, 5, 20]]
+    assert_allclose(rewards(model, beams, length=2) / rewards(model, beams), [1, 1 / 2, 1 / 4])
 
 
 def test_self_critical_steps_raise_the_reward(random_model, random_features):
     model = random_model(length_classes=False)
     references = np.int32([[[4, 5, 8, END]], [[8, 8, 7, END]], [[6, 4, 4, END]]])
     batch = tf.nest.map_structure(tf.constant, Batch(random_features([1, 2, 0]), references))
-    objective = SelfCritical(model, references[..., :3].tolist(), BOUNDS)
+    objective = SelfCritical(model, Training(), BOUNDS, references[..., :3].tolist())
     optimizer = Optimizer(model, get_weights(model), Training())
     step = TrainingStep(model, optimizer, objective, tf.distribute.get_strategy(), 1, 0)
     earned = [step(batch, number, 0.02).reward for number in range(120)]
