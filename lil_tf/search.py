@@ -15,6 +15,10 @@ from lil_tf.settings import LENGTHS, Decoding
 from lil_tf.vocabulary import END, PAD, RESERVED, START
 
 _IMPOSSIBLE = -1e30  # Not infinity, which would make NaN in sums and cannot cross JSON.
+# Saying a thing twice is the cheapest way to be long, so a long caption may not repeat any of its
+# latest words but the commonest: on Flickr8k, "a", "in", "the", "on", "is" and "and".
+_LATEST_WORDS = 20
+_FREE_TO_REPEAT = 6
 
 
 class Options(NamedTuple):
@@ -114,10 +118,10 @@ def _with_length_limits(options: Options, model: CaptionModel) -> Options:
 
 def _allowed(log_probs: tf.Tensor, written: tf.Tensor, options: Options) -> tf.Tensor:
     """log_probs [N, V], with what may not follow `written` [N, T] made impossible."""
-    length = tf.shape(written)[1]
+    length, long = tf.shape(written)[1], tf.equal(options.length, "long")
     words = tf.cond(
-        tf.reduce_any(options.no_repeat_ngram > 0),
-        lambda: _without_repeats(log_probs, written, options.no_repeat_ngram),
+        tf.reduce_any((options.no_repeat_ngram > 0) | long),
+        lambda: _without(log_probs, written, _repeats(written, options.no_repeat_ngram, long)),
         lambda: log_probs,
     )[:, len(RESERVED) :]
     words += tf.where(length >= options.max_length, _IMPOSSIBLE, 0.0)[:, None]
@@ -127,14 +131,20 @@ def _allowed(log_probs: tf.Tensor, written: tf.Tensor, options: Options) -> tf.T
     return tf.concat([reserved, words], axis=1)
 
 
-def _without_repeats(log_probs: tf.Tensor, written: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
-    """Bans each earlier word whose `size - 1` predecessors equal the latest words."""
+def _repeats(written: tf.Tensor, size: tf.Tensor, long: tf.Tensor) -> tf.Tensor:
+    """Which words of `written` [N, T] may not come next."""
     length = tf.shape(written)[1]
-    back = tf.range(1, tf.minimum(tf.reduce_max(size), length + 1))  # [S]
+    # A word would repeat an n-gram if its `size - 1` predecessors equal the latest words.
+    back = tf.range(1, tf.clip_by_value(tf.reduce_max(size), 1, length + 1))  # [S]
     earlier = tf.range(length)[:, None] - back  # [T, S]
     latest = tf.gather(written, length - back, axis=1)[:, None]
     same = (tf.gather(written, tf.maximum(earlier, 0), axis=1) == latest) & (earlier >= 0)
-    banned = tf.reduce_all(same | (back >= size[:, None, None]), axis=2) & (size[:, None] > 0)
+    in_ngram = tf.reduce_all(same | (back >= size[:, None, None]), axis=2) & (size[:, None] > 0)
+    recent = tf.range(length) >= length - _LATEST_WORDS
+    return in_ngram | (long[:, None] & recent & (written >= len(RESERVED) + _FREE_TO_REPEAT))
+
+
+def _without(log_probs: tf.Tensor, written: tf.Tensor, banned: tf.Tensor) -> tf.Tensor:
     where = tf.cast(tf.where(banned), tf.int32)
     entries = tf.stack([where[:, 0], tf.gather_nd(written, where)], axis=1)
     return tf.tensor_scatter_nd_update(

@@ -139,8 +139,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "epochs": 8,
         "weight_decay": 0.1,
         "averaging": 0.995,
-        "self_critical_epochs": 10,
-        "self_critical_rate": 1.5e-4,
+        "self_critical_epochs": 4,
+        "self_critical_rate": 2e-4,
     },
 }
 FINE_TUNING = {"learning_rate": 5e-4}

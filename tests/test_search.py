@@ -135,6 +135,20 @@ def test_long_means_at_least_the_long_length_unless_a_limit_says_otherwise(rando
         assert search(model, features, greedy).lengths.numpy().tolist() == [[words]] * 3
 
 
+@pytest.mark.parametrize(
+    ("favourite", "length", "positions"),
+    [(9, "long", range(25)), (10, "any", range(25)), (10, "long", [0, 21])],
+)
+def test_a_long_caption_repeats_only_common_or_distant_words(
+    random_model, features, favourite, length, positions
+):
+    model = random_model(words=12)
+    model.decoder.bias.assign(model.decoder.bias + 50 * (np.arange(12) == favourite))
+    decoding = Decoding(length=length, beam_width=1, min_length=25, max_length=25)
+    ids = search(model, photo(features, 0), Options.of(decoding, 1)).ids.numpy()[0, 0]
+    assert np.flatnonzero(ids == favourite).tolist() == list(positions)
+
+
 def test_each_row_gets_what_it_would_get_alone(features, captions):
     decodings = [
         Decoding(beam_width=2, length="long", min_length=4, no_repeat_ngram=2),

@@ -55,7 +55,7 @@ def begin(
     elif architecture.standardize:
         weights |= {"feature_mean": mean, "feature_scale": _FEATURE_DEVIATION / deviation}
     if architecture.length_classes:
-        weights["long_length"] = np.array(bounds.long, np.float32)
+        weights["long_length"] = np.array(bounds.long - 1, np.float32)
     return Beginning(description, weights, bounds)
 
 

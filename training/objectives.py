@@ -17,10 +17,10 @@ from lil_tf.models.base import CaptionModel, Dropout
 from lil_tf.models.packing import ROW_MULTIPLE, Packing
 from lil_tf.search import Options, search
 from lil_tf.settings import LENGTHS, Decoding, Training
-from lil_tf.vocabulary import END, PAD, RESERVED, START
+from lil_tf.vocabulary import END, PAD, START
 
-BEAMS_PER_PHOTO = 5
-_FREE_TO_REPEAT = 6  # The commonest words: on Flickr8k, "a", "in", "the", "on", "is" and "and".
+CAPTIONS_PER_PHOTO = 5
+_UNSUPPORTED_WORD_COST = 0.1
 _LOGIT_ROW_MULTIPLE = 256  # Each number of rows is compiled anew.
 _ANY, _SHORT, _LONG = range(len(LENGTHS))
 
@@ -92,11 +92,11 @@ class CrossEntropy:
 class SelfCritical:
     """Searches for captions, and makes those likelier whose CIDEr is above their photo's average.
 
-    After Rennie et al. 2017, but on beams: with random samples, val CIDEr fell. END counts as a
-    word in the reward; without it, captions learn to stop at "with a".
+    After Rennie et al. 2017, but on beams: random samples lowered val CIDEr, and taught long
+    captions to stop at "in the". For the latter reason, too, END counts as a word in the reward.
     """
 
-    rows_per_item = BEAMS_PER_PHOTO
+    rows_per_item = CAPTIONS_PER_PHOTO
 
     def __init__(
         self,
@@ -125,16 +125,18 @@ class SelfCritical:
 
     def lesson(self, drawn: tuple[Batch, tf.Tensor]) -> tuple[Lesson, tf.Tensor]:
         batch, length = drawn
-        options = Options.of(Decoding(beam_width=BEAMS_PER_PHOTO), tf.size(length))
+        options = Options.of(Decoding(beam_width=CAPTIONS_PER_PHOTO), tf.size(length))
         options = options._replace(length=tf.gather(LENGTHS, length))
         beams = search(self._model, batch.features, options).ids
         rewards = tf.numpy_function(self.rewards, [beams, batch.targets, length], tf.float32)
-        rewards = tf.reshape(rewards, [-1, BEAMS_PER_PHOTO])
-        others = (tf.reduce_sum(rewards, axis=1, keepdims=True) - rewards) / (BEAMS_PER_PHOTO - 1)
+        rewards = tf.reshape(rewards, [-1, CAPTIONS_PER_PHOTO])
+        others = (tf.reduce_sum(rewards, axis=1, keepdims=True) - rewards) / (
+            CAPTIONS_PER_PHOTO - 1
+        )
 
         targets = tf.reshape(beams, [tf.size(rewards), tf.shape(beams)[2]])
         order = tf.argsort(-_count_targets(targets), stable=True)
-        photo = order // BEAMS_PER_PHOTO
+        photo = order // CAPTIONS_PER_PHOTO
         lesson = Lesson(
             features=Features(*(tf.gather(part, photo) for part in batch.features)),
             targets=tf.gather(targets, order),
@@ -149,7 +151,8 @@ class SelfCritical:
     def rewards(self, beams: np.ndarray, references: np.ndarray, length: np.ndarray) -> np.ndarray:
         """beams [B, W, T], references [B, R, T], length classes [B] -> rewards [B, W]
 
-        CIDEr, halved for each word outside the length asked for and each repeat in a long caption.
+        CIDEr, halved for each word by which a short caption is too long. A long caption is held
+        to its length by the search, and pays for each word that no reference has.
         """
 
         def unpadded(rows: np.ndarray) -> list[list[int]]:
@@ -160,24 +163,15 @@ class SelfCritical:
             for own, truth in zip(beams, references, strict=True)
         ]
         words = (beams != PAD).sum(axis=2) - 1
-        outside = np.select(
-            [length[:, None] == _SHORT, length[:, None] == _LONG],
-            [words - self._bounds.short, self._bounds.long - words],
-        )
-        repeats = np.where(length[:, None] == _LONG, _count_repeats(beams), 0)
-        faults = outside.clip(0) + repeats
-        return (np.reshape(scores, words.shape) * 0.5**faults).astype(np.float32)
+        excess = (words - self._bounds.short).clip(0) * (length[:, None] == _SHORT)
+        supported = (beams[..., None, None] == references[:, None, None]).any(axis=(3, 4))
+        unsupported = (~supported & (beams != PAD)).sum(axis=2) * (length[:, None] == _LONG)
+        rewards = np.reshape(scores, words.shape) * 0.5**excess
+        return (rewards - _UNSUPPORTED_WORD_COST * unsupported).astype(np.float32)
 
 
 def _dropout_mask(shape: Any, rate: float, seed: tf.Tensor) -> tf.Tensor:
     return tf.cast(tf.random.stateless_uniform(shape, seed) >= rate, tf.float32) / (1 - rate)
-
-
-def _count_repeats(beams: np.ndarray) -> np.ndarray:
-    """[B, W, T] -> [B, W]. Saying a thing twice is the cheapest way to make a caption long."""
-    ordered = np.sort(beams, axis=2)
-    counted = ordered[..., 1:] >= len(RESERVED) + _FREE_TO_REPEAT
-    return ((ordered[..., 1:] == ordered[..., :-1]) & counted).sum(axis=2)
 
 
 def total_loss(

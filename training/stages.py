@@ -10,7 +10,7 @@ from lil_tf.errors import InputError
 from lil_tf.models.base import CaptionModel
 from lil_tf.settings import DEFAULT_EPOCHS, FEWEST_DEFAULT_STEPS, Training
 from training.beginning import Beginning
-from training.objectives import BEAMS_PER_PHOTO, CrossEntropy, Objective, SelfCritical
+from training.objectives import CAPTIONS_PER_PHOTO, CrossEntropy, Objective, SelfCritical
 
 
 class Stage(NamedTuple):
@@ -39,7 +39,7 @@ def plan_stages(
         batches=batches,
         make_objective=lambda: CrossEntropy(model, settings, beginning.bounds),
     )
-    photos = math.ceil(settings.batch_size / BEAMS_PER_PHOTO)
+    photos = math.ceil(settings.batch_size / CAPTIONS_PER_PHOTO)
     batches = Batches(records, vocabulary, photos, settings.seed, by_photo=True)
     references = (list(map(vocabulary.ids, record.words)) for record in records.read("train"))
     second = Stage(

@@ -69,7 +69,7 @@ class CaptionModel(keras.Model):
         self.decoder = self._dense("decoder", units, vocabulary_size)
         if architecture.length_classes:
             self.lengths = self._table("lengths", len(LENGTHS))
-            # The fewest words of a caption that counted as long in training.
+            # The fewest words that a long caption may have.
             self.long_length = self.add_weight(
                 name="long_length", shape=(), initializer="zeros", dtype="float32", trainable=False
             )

@@ -82,16 +82,28 @@ def test_the_reward_is_cider_with_the_end_token_as_a_word(random_model):
     assert_allclose(rewards(random_model(), beams), expected, rtol=1e-5)
 
 
-def test_the_reward_halves_for_each_word_outside_the_length_asked_for(random_model):
+def test_the_reward_of_a_short_caption_halves_for_each_word_too_many(random_model):
     model, beams = random_model(), [[4, 5], [4, 5, 6, 7], [4, 5, 6, 7, 8]]
     plain = rewards(model, beams)
     assert_allclose(rewards(model, beams, length=1) / plain, [1, 1 / 4, 1 / 8])
-    assert_allclose(rewards(model, beams, length=2) / plain, [1 / 8, 1 / 2, 1])
 
 
-def test_the_reward_of_a_long_caption_halves_for_each_repeat_of_an_uncommon_word(random_model):
-    model, beams = random_model(), [[4, 5, 4, 4, 20], [4, 5, 20, 21, 20], [20, 4, 20, 5, 20]]
-    assert_allclose(rewards(model, beams, length=2) / rewards(model, beams), [1, 1 / 2, 1 / 4])
+def test_a_long_caption_pays_for_each_word_that_no_reference_has(random_model):
+    model, beams = random_model(), [[4, 5, 8, 7], [4, 5, 20], [20, 4, 21, 5, 20]]
+    costs = rewards(model, beams) - rewards(model, beams, length=2)
+    assert_allclose(costs, [0, 0.1, 0.3], atol=1e-6)
+
+
+def test_self_critical_steps_work_with_fewer_captions_than_beams(random_model, random_features):
+    model = random_model(words=5, max_length=2, length_classes=False)
+    references = np.int32([[[4, END, 0]], [[4, 4, END]]])
+    batch = tf.nest.map_structure(tf.constant, Batch(random_features([1, 0]), references))
+    objective = SelfCritical(model, Training(), BOUNDS, [[[4]], [[4, 4]]])
+    optimizer = Optimizer(model, get_weights(model), Training())
+    outcome = TrainingStep(model, optimizer, objective, tf.distribute.get_strategy(), 1, 0)(
+        batch, 0, 0.02
+    )
+    assert np.isfinite(outcome).all() and outcome.gradient_norm > 0
 
 
 def test_self_critical_steps_raise_the_reward(random_model, random_features):
