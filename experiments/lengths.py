@@ -19,7 +19,7 @@ def main() -> None:
     parser.add_argument("--data", required=True, metavar="RECORDS")
     parser.add_argument("--run", default="shipped", help="(default: shipped)")
     parser.add_argument("--split", default="test", help="(default: test)")
-    parser.add_argument("--minimum", nargs="+", type=int, default=[14], help="(default: 14)")
+    parser.add_argument("--minimum", nargs="+", type=int, default=[13], help="(default: 13)")
     parser.add_argument("--out", type=Path, default=Path("runs/lengths"))
     flags = parser.parse_args()
 
