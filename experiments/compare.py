@@ -23,7 +23,6 @@ RECIPES = {
     "no-objects": "--objects none",
     "shuffled": "--objects shuffled",
     "once": "--objects once",
-    "object-details": "--object-details",
     "best": "--preset best",
 }
 _OVERLAP = {"Bleu_1": "BLEU-1", "Bleu_4": "BLEU-4", "METEOR": "METEOR", "ROUGE_L": "ROUGE-L"}

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import tensorflow as tf
 
+_NO_YNNPACK = "--xla_cpu_experimental_ynn_fusion_type="
+
 
 def has_fast_bfloat16() -> bool:
     if gpus := tf.config.list_physical_devices("GPU"):
@@ -34,6 +36,9 @@ def configure_lanes() -> int:
     A recurrent step's products are too small to share between threads with much gain, so on a few
     cores it is faster to give each core its own rows. Call this before running any op.
     """
+    # XLA's YNNPACK kernels now and then crash when two lanes first run one at the same moment.
+    if _NO_YNNPACK not in (flags := os.environ.get("XLA_FLAGS", "")):
+        os.environ["XLA_FLAGS"] = f"{_NO_YNNPACK} {flags}".strip()
     if tf.config.list_physical_devices("GPU"):
         return 1
     cores = count_cores()

@@ -48,7 +48,7 @@ class Trainer:
         self._folder, self._machine, self._seed = folder, machine, settings.seed
         self._is_chief = machine.cluster.is_chief
         description = beginning.description
-        with machine.cluster.strategy.scope():
+        with machine.cluster.variable_scope(machine.precision):
             self._model = description.build(machine.precision)
         self._optimizer = Optimizer(self._model, beginning.weights, settings)
         self._stages = plan_stages(self._model, records, beginning, settings)

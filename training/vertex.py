@@ -4,6 +4,7 @@ import json
 import os
 import tempfile
 import time
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,9 +20,18 @@ class Cluster:
     strategy: tf.distribute.Strategy
     is_chief: bool
 
+    @property
+    def _has_peers(self) -> bool:
+        return isinstance(self.strategy, tf.distribute.MultiWorkerMirroredStrategy)
+
+    def variable_scope(self, dtype: str) -> AbstractContextManager[object]:
+        # Workers broadcast a mirrored variable's first value, and that op lacks bfloat16. Plain
+        # variables do as well, since every worker loads the same weights and takes the same steps.
+        return nullcontext() if self._has_peers and dtype == "bfloat16" else self.strategy.scope()
+
     def wait_for_all(self) -> None:
         """A worker that left early would look, to the others, like one that had failed."""
-        if isinstance(self.strategy, tf.distribute.MultiWorkerMirroredStrategy):
+        if self._has_peers:
             self.strategy.reduce("SUM", self.strategy.run(lambda: tf.constant(1.0)), axis=None)
 
 

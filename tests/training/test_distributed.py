@@ -57,13 +57,13 @@ def one_worker(data, tmp_path_factory):
     return np.load(run / "weights.npz")
 
 
-def assert_same_weights(run, expected):
+def assert_same_weights(run, expected, precision="float32"):
     found = np.load(run / "weights.npz")
     for name in expected:
-        assert_allclose(found[name], expected[name], atol=1e-5)
+        assert_allclose(found[name], expected[name], atol=1e-5 if precision == "float32" else 0.01)
 
 
-def start_job(stack, data, base, chief_program):
+def start_job(stack, data, base, chief_program, *flags):
     with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
         hosts = [[f"127.0.0.1:{free.getsockname()[1]}"] for free in (a, b)]
     cluster, tasks = dict(zip(("chief", "worker"), hosts, strict=True)), []
@@ -77,7 +77,7 @@ def start_job(stack, data, base, chief_program):
             "CLOUD_ML_HP_METRIC_FILE": f"{base}/{role}/output.metrics",
             "CLOUD_ML_TRIAL_ID": "3",
         }
-        command = [sys.executable, *program, f"--data={data}", *FLAGS]
+        command = [sys.executable, *program, f"--data={data}", *FLAGS, *flags]
         task = subprocess.Popen(
             command, env=os.environ | environment, stderr=subprocess.PIPE, text=True
         )
@@ -107,10 +107,21 @@ def test_two_workers_resume_after_a_kill_and_equal_one_worker(data, one_worker, 
     assert (report["trial"], report["global_step"], report["val_cider"]) == ("3", "12", str(best))
 
 
-def test_two_devices_equal_one(data, one_worker, tmp_path):
+def test_two_workers_train_in_bfloat16(data, one_worker, tmp_path):
+    with ExitStack() as stack:
+        for task in start_job(
+            stack, data, tmp_path, ["-m", "training.fit"], "--precision=bfloat16"
+        ):
+            log = task.communicate(timeout=300)[1]
+            assert task.returncode == 0, log
+    assert_same_weights(tmp_path / "checkpoints", one_worker, "bfloat16")
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_two_devices_equal_one(data, one_worker, tmp_path, precision):
     command = [sys.executable, "-c", TWO_DEVICES, "--data", data, "--out", tmp_path, *FLAGS]
-    subprocess.run(command, check=True, timeout=300)
-    assert_same_weights(tmp_path, one_worker)
+    subprocess.run([*command, "--precision", precision], check=True, timeout=300)
+    assert_same_weights(tmp_path, one_worker, precision)
 
 
 @pytest.mark.parametrize("role", ["chief", "master"])
