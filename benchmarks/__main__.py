@@ -106,16 +106,17 @@ def main() -> int:
     parser.add_argument("--peer", metavar="PATH", help="a checkout of ImageCaptioning.pytorch")
     parser.add_argument("--peer-python", default="python3", help="a Python that has PyTorch")
     flags = parser.parse_args()
+    rows, code = [], 0
     try:
         with TemporaryDirectory() as scratch:
-            rows = list(_model_rows(flags, Path(scratch)))
+            rows += _model_rows(flags, Path(scratch))
             rows += _photo_rows(flags, Path(scratch)) if flags.photos else []
-    except (InputError, OSError) as error:
+    except (InputError, OSError) as error:  # What was measured until then is still printed.
         print(f"{parser.prog}: error: {error}", file=sys.stderr)
-        return 1
+        code = 1
     for row in [("", "lil-tf", "Peer", "Our advantage"), ("---", "---:", "---:", "---:"), *rows]:
         print("|", " | ".join(row), "|")
-    return 0
+    return code
 
 
 if __name__ == "__main__":
