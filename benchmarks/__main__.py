@@ -106,7 +106,8 @@ def main() -> int:
     parser.add_argument("--peer", metavar="PATH", help="a checkout of ImageCaptioning.pytorch")
     parser.add_argument("--peer-python", default="python3", help="a Python that has PyTorch")
     flags = parser.parse_args()
-    rows, code = [], 0
+    rows: list[_Row] = []
+    code = 0
     try:
         with TemporaryDirectory() as scratch:
             rows += _model_rows(flags, Path(scratch))
