@@ -35,7 +35,7 @@ def _demonstrate(folder: Path) -> None:
     run("caption photos")
     print("\nNow a model of our own, from those six photos and one model-labelled caption each.")
     run("prepare --captions captions.csv --images photos --out tfrecords")
-    run("fit --data tfrecords --out run --hidden-size 128 --max-steps 100 --learning-rate 0.01")
+    run("fit --data tfrecords --out run --hidden-size 128 --learning-rate 0.005")
     run("export --run run --out models/lil")
 
     with socket.create_server(("127.0.0.1", 0)) as free:
