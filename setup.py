@@ -24,6 +24,8 @@ setup(
         "huggingface-hub>=1,<3",
         "safetensors>=0.5,<1",
         "pillow>=11",
+        "platformdirs>=4,<5",
+        "filelock>=3.13,<5",
         "jinja2>=3.1,<4",
         "tqdm>=4.66,<5",
     ],

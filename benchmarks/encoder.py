@@ -16,7 +16,7 @@ from typing import Any
 
 from lil_tf.command import Parser, run_command
 from lil_tf.errors import InputError
-from lil_tf.vision.names import DEFAULT_ENCODER
+from lil_tf.vision.encoder import DEFAULT_ENCODER
 
 _SINGLE_PHOTOS = 8
 
@@ -36,15 +36,15 @@ def _measure(precision: str, paths: Sequence[str]) -> dict[str, Any]:
     import tensorflow as tf
 
     from lil_tf.vision.decoding import decode_photo
-    from lil_tf.vision.encoder import load_encoder
-    from lil_tf.vision.files import encode_files
+    from lil_tf.vision.encoder import Encoder
+    from lil_tf.vision.encoding import Encoding
 
     start = time.perf_counter()
-    encoder = load_encoder(DEFAULT_ENCODER, precision=precision)
+    encoder = Encoder(DEFAULT_ENCODER, precision=precision)
     load = time.perf_counter() - start
 
     def encode(paths: Sequence[str]) -> None:
-        for path, result in zip(paths, encode_files(encoder, paths), strict=True):
+        for path, result in zip(paths, Encoding(encoder).each(paths), strict=True):
             if isinstance(result, str):
                 raise InputError(f"{path}: {result}")
 

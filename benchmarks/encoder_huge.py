@@ -18,7 +18,7 @@ from PIL import Image
 
 from lil_tf.command import Parser, run_command
 from lil_tf.errors import InputError
-from lil_tf.vision.names import DEFAULT_ENCODER
+from lil_tf.vision.encoder import DEFAULT_ENCODER
 
 _FILES = {"photo.jpg": {}, "progressive.jpg": {"progressive": True}, "photo.png": {}}
 
@@ -34,19 +34,19 @@ def _write_files(folder: str) -> None:
 
 
 def _work(flags: argparse.Namespace) -> None:
-    from lil_tf.vision.encoder import load_encoder
-    from lil_tf.vision.files import encode_files
+    from lil_tf.vision.encoder import Encoder
+    from lil_tf.vision.encoding import Encoding
 
     figures = {}
     with tempfile.TemporaryDirectory() as folder:
         # In another process, so that making the files does not count towards peak memory.
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
             pool.submit(_write_files, folder).result()
-        encoder = load_encoder(DEFAULT_ENCODER)
+        encoder = Encoder(DEFAULT_ENCODER)
         encoder.encode([b""])  # Start-up is benchmarks.encoder's to time.
         for name in _FILES:
             start, cpu_start = time.perf_counter(), time.process_time()
-            (result,) = encode_files(encoder, [f"{folder}/{name}"])
+            (result,) = Encoding(encoder).each([f"{folder}/{name}"])
             if isinstance(result, str):
                 raise InputError(f"{name}: {result}")
             figures[name] = {

@@ -40,7 +40,7 @@ def _measure(flags: argparse.Namespace) -> None:
     from lil_tf.decoder import Decoder
     from lil_tf.grounding import Grounder
     from lil_tf.runs import load_run
-    from lil_tf.vision.files import encode_files
+    from lil_tf.vision.encoding import Encoding
 
     run, records = load_run(flags.run), Records.open(flags.data)
     run.check_features(records.encoder, records.feature_size, flags.data)
@@ -48,7 +48,7 @@ def _measure(flags: argparse.Namespace) -> None:
     photos = random.Random(0).sample(photos, len(photos))[: flags.photos]
     paths = (storage.join(flags.images, photo.name) for photo in photos)
     encoded = (
-        encode_files(encoder_of(run), paths)
+        Encoding(encoder_of(run)).each(paths)
         if flags.images
         else (photo.features for photo in photos)
     )

@@ -13,9 +13,9 @@ from typing import Any
 
 from benchmarks.local_server import local_server
 from lil_tf import PhotoFeatures, storage
-from lil_tf.vision.encoder import load_encoder
-from lil_tf.vision.files import encode_files, find_photos
-from lil_tf.vision.names import DEFAULT_ENCODER
+from lil_tf.vision.encoder import DEFAULT_ENCODER, Encoder
+from lil_tf.vision.encoding import Encoding
+from lil_tf.vision.files import find_photos
 from serving.client import Client
 
 _PHOTOS = 8
@@ -28,7 +28,7 @@ def _median_ms(ask: Callable[..., Any], rows: Sequence[Any]) -> float:
 
 def _measure(models: str, folder: str) -> dict[str, float]:
     paths = [photo.path for photo in find_photos([folder])[:_PHOTOS]]
-    encoded = encode_files(load_encoder(DEFAULT_ENCODER), paths)
+    encoded = Encoding(Encoder(DEFAULT_ENCODER)).each(paths)
     features = [row for row in encoded if isinstance(row, PhotoFeatures)]
     photos = list(map(storage.read_bytes, paths))
     with local_server(models) as (target, _), Client(target) as client:

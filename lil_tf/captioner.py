@@ -11,8 +11,9 @@ from lil_tf.features import PhotoFeatures, stack
 from lil_tf.grounding import Grounder, PhotoDescription
 from lil_tf.runs import Run, load_run
 from lil_tf.settings import Decoding
-from lil_tf.vision.encoder import Encoder, load_encoder
-from lil_tf.vision.files import encode_files, find_photos
+from lil_tf.vision.encoder import Encoder
+from lil_tf.vision.encoding import Encoding
+from lil_tf.vision.files import find_photos
 
 _Path = str | os.PathLike[str]
 
@@ -64,7 +65,7 @@ class Captioner:
     def _encode(self, photos: _Path | Iterable[_Path]) -> Iterator[tuple[str, PhotoFeatures]]:
         given = [photos] if isinstance(photos, str | os.PathLike) else photos
         paths = [photo.path for photo in find_photos([os.fspath(path) for path in given])]
-        for path, features in zip(paths, encode_files(self._encoder, paths), strict=True):
+        for path, features in zip(paths, Encoding(self._encoder).each(paths), strict=True):
             if isinstance(features, str):
                 raise InputError(f"{path}: {features}")
             yield path, features
@@ -76,4 +77,4 @@ def encoder_of(run: Run, weights: _Path | None = None) -> Encoder:
             "this run was trained on features of an unnamed encoder, so it cannot read photos. "
             "If they are a built-in encoder's, name it with `prepare --encoder`."
         )
-    return load_encoder(run.encoder, None if weights is None else os.fspath(weights))
+    return Encoder(run.encoder, None if weights is None else os.fspath(weights))

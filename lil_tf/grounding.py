@@ -11,7 +11,7 @@ from lil_tf.decoder import Caption, Decoder
 from lil_tf.features import PhotoFeatures, stack
 from lil_tf.runs import Run
 from lil_tf.settings import Decoding
-from lil_tf.vision.names import LABELS
+from lil_tf.vision.labels import LABELS
 
 # Both were chosen on Flickr8k val.
 _EMPHASIS = 1.5  # A box's vector is stretched by this, or the usual caption would drown it out.

@@ -13,7 +13,8 @@ from lil_tf.evaluation.results import Result
 from lil_tf.features import PhotoFeatures, stack
 from lil_tf.settings import Decoding
 from lil_tf.vision.encoder import Encoder
-from lil_tf.vision.files import FoundPhoto, encode_files, find_photos
+from lil_tf.vision.encoding import Encoding
+from lil_tf.vision.files import FoundPhoto, find_photos
 
 _log = logging.getLogger("lil_tf")
 
@@ -36,7 +37,7 @@ class PhotoFiles:
         self.failures = 0
 
     def encode(self, encoder: Encoder, progress: bool = True) -> Iterator[Photo]:
-        encoded = encode_files(encoder, (photo.path for photo in self._found))
+        encoded = Encoding(encoder).each(photo.path for photo in self._found)
         bar = tqdm(self._found, unit="photo", leave=False, disable=None if progress else True)
         for photo, features in zip(bar, encoded, strict=True):
             if isinstance(features, str):

@@ -11,8 +11,8 @@ from lil_tf.features import stack
 from lil_tf.models.catalog import get_weights
 from lil_tf.runs import Description, save_weights
 from lil_tf.settings import Architecture
-from lil_tf.vision.encoder import load_encoder
-from lil_tf.vision.files import encode_files
+from lil_tf.vision.encoder import Encoder
+from lil_tf.vision.encoding import Encoding
 from lil_tf.vocabulary import RESERVED, Vocabulary
 
 WORDS = ("a", "the", "dog", "cat", "café", "runs", "sleeps", "狗", "<b>", "on", "grass", ".")
@@ -20,7 +20,7 @@ WORDS = ("a", "the", "dog", "cat", "café", "runs", "sleeps", "狗", "<b>", "on"
 
 @cache
 def shared_encoder():
-    return load_encoder("dinov2-small")
+    return Encoder("dinov2-small")
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -28,7 +28,7 @@ def one_encoder():
     """Loading and tracing the real encoder takes seconds, so every command gets the same one."""
     encoder = shared_encoder()  # Now, so that no test's output has the notice of a first download.
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(captioner, "load_encoder", lambda name, weights: encoder)
+        patch.setattr(captioner, "Encoder", lambda name, weights: encoder)
         yield
 
 
@@ -61,7 +61,7 @@ def photo(name):
 
 @cache
 def features_of(name):
-    (features,) = encode_files(shared_encoder(), [photo(name)])
+    (features,) = Encoding(shared_encoder()).each([photo(name)])
     return features
 
 

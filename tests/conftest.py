@@ -14,6 +14,8 @@ from lil_tf.vocabulary import Vocabulary
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
+# Tests must neither read nor fill the user's cache. One that is about the cache sets its own.
+os.environ["LIL_TF_CACHE"] = "off"
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from lil_tf.command import Parser, run_command, whole_number
 from lil_tf.errors import InputError
-from lil_tf.vision.names import DEFAULT_ENCODER, ENCODERS
+from lil_tf.vision.encoder import DEFAULT_ENCODER, ENCODERS, Encoder
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -117,12 +117,8 @@ def _prepare(flags: argparse.Namespace) -> None:
     if flags.features:
         source = StoredFeatures(flags.features, flags.encoder)
     else:
-        source = PhotoFolder(
-            flags.images or flags.captions,
-            flags.encoder or DEFAULT_ENCODER,
-            flags.encoder_weights,
-            flags.precision,
-        )
+        encoder = Encoder(flags.encoder or DEFAULT_ENCODER, flags.encoder_weights, flags.precision)
+        source = PhotoFolder(flags.images or flags.captions, encoder)
     report = prepare(
         make_plan(captions, skipped, source, lists, flags.seed),
         source,

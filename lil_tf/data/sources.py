@@ -10,15 +10,22 @@ import tensorflow as tf
 from lil_tf.data.feature_file import read_feature_file
 from lil_tf.errors import InputError
 from lil_tf.features import PhotoFeatures
-from lil_tf.vision.names import ENCODERS
+from lil_tf.vision.encoder import Encoder
+from lil_tf.vision.encoding import Encoding
+from lil_tf.vision.files import find_photos
 
 
 class Source(Protocol):
     path: str
     names: list[str]
     encoder: str | None
+    encoder_digest: str | None  # Of the encoder's weights, where they are known.
     feature_size: int
     settings: dict[str, Any]  # All that decides the features, other than the photos.
+
+    @property
+    def encoded(self) -> int:
+        """How many photos have gone through the encoder so far."""
 
     def digests(self, names: Sequence[str]) -> list[str]:
         """Equal for equal photos, and "" for one that cannot be read."""
@@ -31,44 +38,41 @@ class Source(Protocol):
 
 
 class PhotoFolder:
-    def __init__(self, path: str, encoder: str, weights: str | None, precision: str) -> None:
-        from lil_tf.vision.files import find_photos
-
+    def __init__(self, path: str, encoder: Encoder) -> None:
         if not tf.io.gfile.isdir(path):
             raise InputError(f"--images {path} is not a folder")
-        if weights and not tf.io.gfile.exists(weights):
-            raise InputError(f"--encoder-weights {weights} does not exist")
         self._paths = {photo.name: photo.path for photo in find_photos([path])}
-        self._load_arguments = (encoder, weights, precision)
-        self._loaded: Any = None
+        self._encoding = Encoding(encoder)
         self.path = path
         self.names = list(self._paths)
-        self.encoder: str | None = encoder
-        self.feature_size = ENCODERS[encoder]
+        self.encoder: str | None = encoder.name
+        self.encoder_digest: str | None = encoder.digest
+        self.feature_size = encoder.width
         self.settings: dict[str, Any] = {
-            "--encoder": encoder,
-            "--encoder-weights": weights and file_digest(weights),
-            "--precision": precision,
+            "--encoder": encoder.name,
+            "--encoder-weights": encoder.weights and encoder.digest,
+            "--precision": encoder.precision,
         }
+
+    @property
+    def encoded(self) -> int:
+        return self._encoding.computed
 
     def digests(self, names: Sequence[str]) -> list[str]:
         with ThreadPoolExecutor(8) as pool:  # Reading from a bucket is mostly waiting.
             return list(pool.map(file_digest, (self._paths[name] for name in names)))
 
     def load(self) -> None:
-        from lil_tf.vision.encoder import load_encoder
-
-        if self._loaded is None:
-            name, weights, precision = self._load_arguments
-            self._loaded = load_encoder(name, weights=weights, precision=precision)
+        self._encoding.encoder.fetch()
 
     def features(self, names: Sequence[str]) -> Iterator[PhotoFeatures | str]:
-        from lil_tf.vision.files import encode_files
-
-        return encode_files(self._loaded, [self._paths[name] for name in names])
+        return self._encoding.each(self._paths[name] for name in names)
 
 
 class StoredFeatures:
+    encoded = 0
+    encoder_digest: str | None = None
+
     def __init__(self, path: str, encoder: str | None) -> None:
         self._photos = read_feature_file(path)
         self.path = path
@@ -76,10 +80,10 @@ class StoredFeatures:
         self.encoder = encoder
         self.feature_size = len(self._photos[self.names[0]].image)
         self.settings: dict[str, Any] = {"--encoder": encoder}
-        if encoder and ENCODERS[encoder] != self.feature_size:
+        if encoder and Encoder(encoder).width != self.feature_size:
             raise InputError(
                 f"{path} has features of size {self.feature_size}, but --encoder {encoder} "
-                f"makes features of size {ENCODERS[encoder]}"
+                f"makes features of size {Encoder(encoder).width}"
             )
 
     def digests(self, names: Sequence[str]) -> list[str]:

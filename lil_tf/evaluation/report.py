@@ -20,7 +20,7 @@ from lil_tf.evaluation.plots import Curve, Plot, line_plot
 from lil_tf.evaluation.tally import RESAMPLES
 from lil_tf.evaluation.triplets import TRIPLET_METRICS
 from lil_tf.vision.decoding import decode_photo
-from lil_tf.vision.names import LABELS
+from lil_tf.vision.labels import LABELS
 
 _CASES = 6
 _THUMBNAIL_SIDE = 400

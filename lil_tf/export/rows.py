@@ -14,7 +14,7 @@ from lil_tf.features import Features
 from lil_tf.limits import MAX_OBJECTS
 from lil_tf.search import Options
 from lil_tf.settings import Decoding
-from lil_tf.vision.names import LABELS
+from lil_tf.vision.labels import LABELS
 
 _Rule = tuple[tf.Tensor, str]  # Which rows [B] keep the rule, and what the others are told.
 

@@ -12,7 +12,7 @@ from lil_tf.errors import InputError
 from lil_tf.export import publishing, trial
 from lil_tf.export.signatures import make_signatures
 from lil_tf.runs import Run
-from lil_tf.vision.encoder import load_encoder
+from lil_tf.vision.encoder import Encoder
 
 _log = logging.getLogger("lil_tf")
 
@@ -37,7 +37,7 @@ def _checked_export(run: Run, encoder_weights: str | None) -> Iterator[Path]:
     if not run.encoder:
         _log.info("The run's features have no known encoder, so the export takes features only.")
     _log.info("Writing the export")
-    encoder = load_encoder(run.encoder, encoder_weights) if run.encoder else None
+    encoder = Encoder(run.encoder, encoder_weights).networks if run.encoder else None
     signatures = make_signatures(run, encoder)
 
     # Only the bare variables are tracked. Tracking a Keras 3 model either stores its weights

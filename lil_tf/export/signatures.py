@@ -16,8 +16,8 @@ from lil_tf.limits import MAX_BEAM_WIDTH, MAX_OBJECTS
 from lil_tf.runs import Run
 from lil_tf.search import Options, search
 from lil_tf.settings import Decoding
-from lil_tf.vision.encoder import Encoder
-from lil_tf.vision.names import LABELS
+from lil_tf.vision.labels import LABELS
+from lil_tf.vision.networks import Networks
 
 _Tensors = dict[str, tf.Tensor]
 
@@ -26,7 +26,7 @@ _BASIC_OUTPUTS = ("caption", "log_prob", "error")
 _CHEAPEST = Decoding(beam_width=1, max_length=1)
 
 
-def make_signatures(run: Run, encoder: Encoder | None) -> dict[str, Any]:
+def make_signatures(run: Run, encoder: Networks | None) -> dict[str, Any]:
     """Concrete functions by name. They share one trace of the search and one of the encoder."""
     input_specs = Features(*map(_with_fixed_slots, feature_specs(run.feature_size)))
     option_specs = Options(

@@ -14,7 +14,7 @@ from lil_tf.limits import MAX_OBJECTS
 from lil_tf.runs import Run
 from lil_tf.search import Options, search
 from lil_tf.settings import Decoding
-from lil_tf.vision.encoder import Encoder
+from lil_tf.vision.networks import Networks
 
 _LOG_PROB_TOLERANCE = 0.01
 
@@ -35,7 +35,7 @@ def write_warmup_requests(folder: Path, signatures: dict[str, Any], feature_size
             writer.write(PredictionLog(predict_log={"request": request}).SerializeToString())
 
 
-def check_against_run(folder: Path, run: Run, encoder: Encoder | None) -> None:
+def check_against_run(folder: Path, run: Run, encoder: Networks | None) -> None:
     """Replays the warm-up requests as a server will. The replies must be the live model's."""
     session = ModelSession(str(folder))
     for signature, inputs in session.warmup_requests():
@@ -55,7 +55,7 @@ def check_against_run(folder: Path, run: Run, encoder: Encoder | None) -> None:
                 )
 
 
-def _features_of(inputs: Arrays, encoder: Encoder | None) -> Features:
+def _features_of(inputs: Arrays, encoder: Networks | None) -> Features:
     if encoder and "image_bytes" in inputs:
         return encoder.encode(tf.constant(inputs["image_bytes"]))[0]
     samples = _sample_features(inputs["image"].shape[1])._asdict()

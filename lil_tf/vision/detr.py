@@ -31,8 +31,8 @@ class Detections(NamedTuple):
 class Detector:
     """uint8 [height, width, 3] -> at most MAX_OBJECTS detections."""
 
-    def __init__(self, dtype: tf.DType) -> None:
-        weights = Weights.load("facebook/detr-resnet-50")
+    def __init__(self, path: str, dtype: tf.DType) -> None:
+        weights = Weights.open(path)
         model = weights.under("model")
         encoder, decoder = (
             [model.under(f"{stack}.layers.{index}") for index in range(_LAYERS)]

@@ -1,113 +1,108 @@
-"""One graph of stock ops from a photo's bytes to its features, for every route."""
+"""The encoders, and which weights one runs with. Loads no TensorFlow, so that flags can use it."""
 
-from typing import Protocol
-
-import tensorflow as tf
+import pkgutil
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 from lil_tf.errors import InputError
-from lil_tf.features import Features
-from lil_tf.limits import MAX_OBJECTS
-from lil_tf.vision.decoding import decode_photo, map_crops
-from lil_tf.vision.detr import Detector
-from lil_tf.vision.dinov2 import DinoV2
-from lil_tf.vision.names import ENCODERS
+from lil_tf.vision.hub import Published
+from lil_tf.vision.keras_weights import KerasFile
+
+if TYPE_CHECKING:
+    from lil_tf.vision.networks import Networks
 
 
-class _Backbone(Protocol):
-    def __call__(self, photo: tf.Tensor, boxes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """The vector of the photo [D] and those of its objects [K, D]."""
-
-    def describe(self, photo: tf.Tensor) -> tf.Tensor:
-        """The vector of the photo alone."""
+class Listing(NamedTuple):
+    backbone: str  # "module:Class" of a `networks.Backbone`, imported when it is first needed.
+    width: int
+    weights: Published | KerasFile
 
 
+DETECTOR = Published(
+    "facebook/detr-resnet-50", "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b", "24eec047c1807a6e"
+)
+ENCODERS = {
+    "siglip2-base": Listing(
+        "lil_tf.vision.siglip:SigLip",
+        768,
+        Published(
+            "google/siglip2-base-patch16-224",
+            "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
+            "18961e504f32bb65",
+            prefix="vision_model.",
+        ),
+    ),
+    "dinov2-small": Listing(
+        "lil_tf.vision.dinov2:DinoV2",
+        384,
+        Published(
+            "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056", "b1820a25d8ef5e4c"
+        ),
+    ),
+    "dinov2-base": Listing(
+        "lil_tf.vision.dinov2:DinoV2",
+        768,
+        Published(
+            "facebook/dinov2-base", "f9e44c814b77203eaa57a6bdbbd535f21ede1415", "100af5b9e996ec79"
+        ),
+    ),
+    "vgg16": Listing(
+        "lil_tf.vision.vgg16:Vgg16",
+        4096,
+        KerasFile(
+            "https://storage.googleapis.com/tensorflow/keras-applications/vgg16/"
+            "vgg16_weights_tf_dim_ordering_tf_kernels.h5",
+            "64373286793e3c8b2b4e3219cbf3544b",
+        ),
+    ),
+}
+DEFAULT_ENCODER = "dinov2-small"
+PRECISIONS = ("float32", "bfloat16")
+
+
+@dataclass(frozen=True)
 class Encoder:
-    """A detector and a backbone. An export must track `variables`.
+    """All that decides a photo's features. Nothing is downloaded or loaded until it is needed."""
 
-    Photos pass through the networks one at a time. So a photo's features are the same to the last
-    bit whatever it is batched with, a bad photo costs nothing, and memory does not grow with B.
-    """
+    name: str
+    weights: str | None = None  # A local file or folder, in place of the published weights.
+    precision: str = "float32"
 
-    def __init__(self, name: str, detector: Detector, backbone: _Backbone) -> None:
-        self.name = name
-        self.feature_size = ENCODERS[name]
-        parts = tf.nest.flatten([vars(detector), vars(backbone)])
-        self.variables = [part for part in parts if isinstance(part, tf.Variable)]
-        self._detector = detector
-        self._backbone = backbone
-        # Traced on first use, once for all the signatures of an export.
-        self._encode = tf.function(
-            self._encode_batch, [tf.TensorSpec([None], tf.string)], autograph=False
+    def __post_init__(self) -> None:
+        if self.name not in ENCODERS:
+            raise InputError(f"unknown encoder {self.name!r}: choose one of {', '.join(ENCODERS)}")
+        if self.precision not in PRECISIONS:
+            raise InputError(f"unknown precision {self.precision!r}: choose float32 or bfloat16")
+        if self.weights is not None:
+            ENCODERS[self.name].weights.path(self.weights)  # A wrong path is refused at once.
+
+    @property
+    def width(self) -> int:
+        return ENCODERS[self.name].width
+
+    @cached_property
+    def digest(self) -> str:
+        """Of the backbone's weights. Records and runs keep it."""
+        published = ENCODERS[self.name].weights
+        return published.digest if self.weights is None else published.digest_of(self.weights)
+
+    def fetch(self) -> None:
+        """Downloads whatever weights are missing."""
+        DETECTOR.path()
+        ENCODERS[self.name].weights.path(self.weights)
+
+    @cached_property
+    def networks(self) -> "Networks":
+        import tensorflow as tf
+
+        from lil_tf.vision.detr import Detector
+        from lil_tf.vision.networks import Networks
+
+        backbone, width, published = ENCODERS[self.name]
+        dtype = tf.as_dtype(self.precision)
+        return Networks(
+            Detector(DETECTOR.path(), dtype),
+            pkgutil.resolve_name(backbone)(published.path(self.weights), dtype),
+            width,
         )
-        self._describe = tf.function(
-            self._describe_regions,
-            [tf.TensorSpec([], tf.string), tf.TensorSpec([None, 4])],
-            autograph=False,
-        )
-
-    def encode(self, image_bytes: tf.Tensor) -> tuple[Features, tf.Tensor]:
-        """string [B] -> features, and a string [B] that says why a row failed, or is empty.
-
-        Unused slots and failed rows hold zeros.
-        """
-        return self._encode(image_bytes)
-
-    def describe_regions(self, image_bytes: tf.Tensor, boxes: tf.Tensor) -> tf.Tensor:
-        """Scalar string, boxes [N, 4] -> [N, D]: each crop's vector, as if it were a whole photo.
-
-        A bad photo gives zeros.
-        """
-        return self._describe(image_bytes, boxes)
-
-    def _encode_batch(self, image_bytes: tf.Tensor) -> tuple[Features, tf.Tensor]:
-        blank = Features(
-            image=tf.zeros([self.feature_size]),
-            objects=tf.zeros([MAX_OBJECTS, self.feature_size]),
-            object_count=tf.constant(0),
-            boxes=tf.zeros([MAX_OBJECTS, 4]),
-            scores=tf.zeros([MAX_OBJECTS]),
-            labels=tf.zeros([MAX_OBJECTS], tf.int32),
-        )
-
-        def encode_row(content: tf.Tensor) -> tuple[Features, tf.Tensor]:
-            photo, error = decode_photo(content)
-            return tf.cond(tf.equal(error, ""), lambda: self._features(photo), lambda: blank), error
-
-        row = tf.nest.map_structure(tf.TensorSpec.from_tensor, blank), tf.TensorSpec([], tf.string)
-        return tf.map_fn(encode_row, image_bytes, fn_output_signature=row, parallel_iterations=1)
-
-    def _features(self, photo: tf.Tensor) -> Features:
-        boxes, scores, labels = self._detector(photo)
-        image, objects = self._backbone(photo, boxes)
-        return Features(
-            image, _padded(objects), tf.size(scores), *map(_padded, (boxes, scores, labels))
-        )
-
-    def _describe_regions(self, image_bytes: tf.Tensor, boxes: tf.Tensor) -> tf.Tensor:
-        photo, error = decode_photo(image_bytes)
-        vectors = map_crops(self._backbone.describe, photo, boxes, self.feature_size)
-        return tf.where(tf.equal(error, ""), vectors, 0.0)
-
-
-def load_encoder(name: str, weights: str | None = None, precision: str = "float32") -> Encoder:
-    """Downloads the networks on first use. `weights` is a local file of VGG16's."""
-    if name not in ENCODERS:
-        raise InputError(f"unknown encoder {name!r}: choose one of {', '.join(ENCODERS)}")
-    if precision not in ("float32", "bfloat16"):
-        raise InputError(f"unknown precision {precision!r}: choose float32 or bfloat16")
-    if weights is not None and name != "vgg16":
-        raise InputError(f"a weights file is for vgg16 only: {name} downloads its own")
-    dtype = tf.as_dtype(precision)
-    backbone: _Backbone
-    if name == "vgg16":
-        from lil_tf.vision.vgg16 import Vgg16  # Only this one needs Keras.
-
-        backbone = Vgg16(weights, dtype)
-    else:
-        backbone = DinoV2(name, dtype)
-    return Encoder(name, Detector(dtype), backbone)
-
-
-def _padded(rows: tf.Tensor) -> tf.Tensor:
-    padding = [[0, MAX_OBJECTS - tf.shape(rows)[0]]] + [[0, 0]] * (rows.shape.rank - 1)
-    return tf.ensure_shape(tf.pad(rows, padding), [MAX_OBJECTS, *rows.shape[1:]])

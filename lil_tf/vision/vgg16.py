@@ -1,7 +1,5 @@
 """The paper's features: VGG16's fc7 layer, of the photo and of each object's crop."""
 
-import os
-
 import keras
 import numpy as np
 import tensorflow as tf
@@ -9,17 +7,16 @@ import tensorflow as tf
 from lil_tf.errors import InputError
 from lil_tf.vision.decoding import map_crops
 from lil_tf.vision.layers import Convolution, Dense, frozen, resize
-from lil_tf.vision.names import ENCODERS
 
 _SIDE = 224
+_WIDTH = 4096
 _MEAN = np.array([123.68, 116.779, 103.939], np.float32)
-_FILE = "vgg16_weights_tf_dim_ordering_tf_kernels.h5"
 
 
 class Vgg16:
-    def __init__(self, weights: str | None, dtype: tf.DType) -> None:
+    def __init__(self, path: str, dtype: tf.DType) -> None:
         self._dtype = dtype
-        model = _load(weights)
+        model = _load(path)
         self._blocks = [
             [
                 frozen(Convolution(*layer.get_weights()), dtype)
@@ -33,7 +30,7 @@ class Vgg16:
         ]
 
     def __call__(self, photo: tf.Tensor, boxes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        return self.describe(photo), map_crops(self.describe, photo, boxes, ENCODERS["vgg16"])
+        return self.describe(photo), map_crops(self.describe, photo, boxes, _WIDTH)
 
     def describe(self, photo: tf.Tensor) -> tf.Tensor:
         grid = tf.reverse(resize(photo, _SIDE, _MEAN, self._dtype), [3])  # It was trained on BGR.
@@ -47,14 +44,8 @@ class Vgg16:
         return tf.cast(vector[0], tf.float32)
 
 
-def _load(weights: str | None) -> keras.Model:
-    if weights is not None and not os.path.isfile(weights):
-        raise InputError(f"{weights} is not a local file. VGG16 needs Keras's {_FILE}.")
+def _load(path: str) -> keras.Model:
     try:
-        return keras.applications.VGG16(weights=weights or "imagenet")
-    except Exception as error:  # Keras reports a failed download as a bare Exception.
-        problem = f"cannot load {weights}" if weights else "cannot download VGG16's weights"
-        raise InputError(
-            f"{problem}: {error}\nGet Keras's {_FILE} and give it as the encoder's weights, or "
-            "put it in ~/.keras/models."
-        ) from None
+        return keras.applications.VGG16(weights=path)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot load {path} as Keras's VGG16: {error}") from None

@@ -22,7 +22,7 @@ from lil_tf.runs import Run
 from lil_tf.settings import LENGTHS, Decoding
 from lil_tf.vision.decoding import TOO_MANY_BYTES, decode_photo
 from lil_tf.vision.encoder import Encoder
-from lil_tf.vision.files import encode_files
+from lil_tf.vision.encoding import Encoding
 
 _PREVIEW_SIDE = 1024
 _POLICY = "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'"
@@ -69,7 +69,7 @@ def make_app(run: Run, encoder: Encoder, hosts: Collection[str]) -> Flask:
             with path.open("wb") as file:
                 shutil.copyfileobj(request.stream, file)
             with one_at_a_time:
-                (features,) = encode_files(encoder, [str(path)])
+                (features,) = Encoding(encoder).each([str(path)])
                 if isinstance(features, str):
                     abort(422, features)
                 captions = {}

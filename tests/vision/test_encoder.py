@@ -7,7 +7,7 @@ from PIL import Image
 from lil_tf.errors import InputError
 from lil_tf.features import unstack
 from lil_tf.vision.encoder import load_encoder
-from lil_tf.vision.names import LABELS
+from lil_tf.vision.labels import LABELS
 
 
 def cosines(first, second):

@@ -1,7 +1,4 @@
-"""The encoders and the detector's categories. Imports no TensorFlow, so that flags can use it."""
-
-ENCODERS = {"dinov2-small": 384, "dinov2-base": 768, "vgg16": 4096}  # name -> feature size
-DEFAULT_ENCODER = "dinov2-small"
+"""The detector's categories."""
 
 # Indexed by COCO category id. COCO left some ids unused.
 # fmt: off

@@ -1,0 +1,62 @@
+"""Features already computed, kept by the photo's content, so that none is encoded twice."""
+
+import hashlib
+import logging
+import os
+from typing import Any
+
+import numpy as np
+import platformdirs
+
+from lil_tf import storage
+from lil_tf.errors import InputError
+from lil_tf.vision.encoder import DETECTOR, Encoder
+
+_VERSION = "1"  # Raise it when a change to decoding or to a network changes any features.
+
+Arrays = dict[str, np.ndarray]
+
+
+class Shelf:
+    """One small file a photo. Processes may share it, and anything in it may be deleted."""
+
+    def __init__(self, folder: str | None) -> None:
+        self._folder, self._writable = folder, True
+
+    def get(self, key: str | None) -> Arrays | None:
+        if self._folder is None or key is None:
+            return None
+        try:
+            return storage.read_arrays(self._path(key))
+        except InputError:  # Absent or damaged: either way it is computed and written again.
+            return None
+
+    def put(self, key: str | None, arrays: dict[str, Any]) -> None:
+        if self._folder is None or key is None or not self._writable:
+            return
+        try:
+            storage.write_arrays(self._path(key), arrays)
+        except InputError as error:
+            self._writable = False
+            logging.getLogger("lil_tf").warning("Warning: features are not cached: %s", error)
+
+    def _path(self, key: str) -> str:
+        return f"{self._folder}/{key[:2]}/{key}.npz"
+
+
+class FeatureCache:
+    """Detections have a shelf of their own, which all backbones share."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        root = os.environ.get("LIL_TF_CACHE") or platformdirs.user_cache_dir("lil-tf")
+
+        def shelf(name: str) -> Shelf:
+            detector = f"detr-{DETECTOR.digest}-{encoder.precision}"
+            return Shelf(None if root == "off" else storage.join(root, _VERSION, detector, name))
+
+        self.detections = shelf("detections")
+        self.vectors = shelf(f"{encoder.name}-{encoder.digest}")
+
+    @staticmethod
+    def key(content: bytes) -> str:
+        return hashlib.sha256(content).hexdigest()[:32]

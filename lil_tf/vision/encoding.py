@@ -1,0 +1,82 @@
+"""Encodes any number of photos, lazily and in order, through the cache."""
+
+import threading
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import numpy as np
+import tensorflow as tf
+
+from lil_tf.features import PhotoFeatures
+from lil_tf.vision.cache import Arrays, FeatureCache
+from lil_tf.vision.contents import PhotoSource, Unreadable, is_path, read_photo
+from lil_tf.vision.encoder import Encoder
+from lil_tf.vision.networks import Networks
+
+_PHOTOS_AT_ONCE = 3
+
+
+class Encoding:
+    """`computed` counts the photos that were not in the cache."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        self.encoder, self.computed = encoder, 0
+        self._cache = FeatureCache(encoder)
+        self._lock = threading.Lock()
+
+    def each(self, photos: Iterable[PhotoSource]) -> Iterator[PhotoFeatures | str]:
+        """Yields each photo's features, or the reason why it has none.
+
+        Each photo is a call of its own, so that no damage can fail another. A few run at once: one
+        is decoded while others are in the networks.
+        """
+        pool = ThreadPoolExecutor(_PHOTOS_AT_ONCE)
+        pending: deque[Future[PhotoFeatures | str]] = deque()
+        try:
+            for photo in photos:
+                # Read here and now: the caller may close a file or refill an array straight after.
+                try:
+                    pending.append(pool.submit(self._encode, read_photo(photo), is_path(photo)))
+                except Unreadable as reason:
+                    pending.append(pool.submit(str, reason))
+                if len(pending) > _PHOTOS_AT_ONCE:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _encode(self, content: bytes, cached: bool) -> PhotoFeatures | str:
+        """Only files are cached. A stream of video frames would fill the disk."""
+        key = self._cache.key(content) if cached else None
+        detections = self._cache.detections.get(key)
+        vectors = detections and self._cache.vectors.get(key)
+        if detections and vectors and len(vectors["objects"]) == len(detections["boxes"]):
+            return PhotoFeatures(**vectors, **detections)
+        networks = self._networks()
+        try:
+            pixels, error = networks.pixels(content)
+        except tf.errors.InvalidArgumentError as failure:
+            if "Decode" not in failure.message:  # Not this photo's fault, so not a skip.
+                raise
+            return "damaged: its pixels cannot be decoded"
+        if reason := error.numpy().decode():
+            return reason
+        if not detections:
+            detections = _arrays(networks.detect(pixels)._asdict())
+            self._cache.detections.put(key, detections)
+        image, objects = networks.describe(pixels, detections["boxes"])
+        vectors = _arrays({"image": image, "objects": objects})
+        self._cache.vectors.put(key, vectors)
+        with self._lock:
+            self.computed += 1
+        return PhotoFeatures(**vectors, **detections)
+
+    def _networks(self) -> Networks:
+        with self._lock:
+            return self.encoder.networks
+
+
+def _arrays(tensors: dict[str, tf.Tensor]) -> Arrays:
+    return {name: np.asarray(tensor) for name, tensor in tensors.items()}

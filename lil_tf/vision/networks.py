@@ -1,0 +1,68 @@
+"""One graph of stock ops from a photo's bytes to its features, for every route."""
+
+from typing import Protocol
+
+import tensorflow as tf
+
+from lil_tf.features import Features
+from lil_tf.limits import MAX_OBJECTS
+from lil_tf.vision.decoding import decode_photo
+from lil_tf.vision.detr import Detector
+
+
+class Backbone(Protocol):
+    """Is made from the path of its weights and a dtype, and keeps its variables in attributes."""
+
+    def __call__(self, photo: tf.Tensor, boxes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """uint8 [height, width, 3], boxes [K, 4] -> the photo's vector [D], the boxes' [K, D]."""
+
+
+class Networks:
+    """Three stages, each traced on first use. An export must track `variables`.
+
+    Photos pass through them one at a time. So a photo's features are the same to the last bit
+    whatever it is batched with, a bad photo costs nothing, and memory does not grow with B.
+    """
+
+    def __init__(self, detector: Detector, backbone: Backbone, width: int) -> None:
+        self.width = width
+        parts = tf.nest.flatten([vars(detector), vars(backbone)])
+        self.variables = [part for part in parts if isinstance(part, tf.Variable)]
+        pixels, boxes = tf.TensorSpec([None, None, 3], tf.uint8), tf.TensorSpec([None, 4])
+        self.pixels = tf.function(decode_photo, [tf.TensorSpec([], tf.string)], autograph=False)
+        self.detect = tf.function(detector.__call__, [pixels], autograph=False)
+        self.describe = tf.function(backbone.__call__, [pixels, boxes], autograph=False)
+        self.encode = tf.function(self._encode, [tf.TensorSpec([None], tf.string)], autograph=False)
+
+    def _encode(self, image_bytes: tf.Tensor) -> tuple[Features, tf.Tensor]:
+        """string [B] -> features, and a string [B] that says why a row failed, or is empty.
+
+        Unused slots and failed rows hold zeros.
+        """
+        blank = Features(
+            image=tf.zeros([self.width]),
+            objects=tf.zeros([MAX_OBJECTS, self.width]),
+            object_count=tf.constant(0),
+            boxes=tf.zeros([MAX_OBJECTS, 4]),
+            scores=tf.zeros([MAX_OBJECTS]),
+            labels=tf.zeros([MAX_OBJECTS], tf.int32),
+        )
+
+        def encode_row(content: tf.Tensor) -> tuple[Features, tf.Tensor]:
+            photo, error = self.pixels(content)
+            return tf.cond(tf.equal(error, ""), lambda: self._features(photo), lambda: blank), error
+
+        row = tf.nest.map_structure(tf.TensorSpec.from_tensor, blank), tf.TensorSpec([], tf.string)
+        return tf.map_fn(encode_row, image_bytes, fn_output_signature=row, parallel_iterations=1)
+
+    def _features(self, photo: tf.Tensor) -> Features:
+        boxes, scores, labels = self.detect(photo)
+        image, objects = self.describe(photo, boxes)
+        return Features(
+            image, _padded(objects), tf.size(scores), *map(_padded, (boxes, scores, labels))
+        )
+
+
+def _padded(rows: tf.Tensor) -> tf.Tensor:
+    padding = [[0, MAX_OBJECTS - tf.shape(rows)[0]]] + [[0, 0]] * (rows.shape.rank - 1)
+    return tf.ensure_shape(tf.pad(rows, padding), [MAX_OBJECTS, *rows.shape[1:]])
