@@ -55,7 +55,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _measure(flags: argparse.Namespace) -> int:
-    from lil_tf.export.publishing import publish_version
+    from lil_tf.exporting.publishing import publish_version
 
     with ExitStack() as stack:
         base = stack.enter_context(TemporaryDirectory())

@@ -35,11 +35,11 @@ def _measure(flags: argparse.Namespace) -> None:
     from tqdm import tqdm
 
     from lil_tf import storage
-    from lil_tf.captioner import encoder_of
     from lil_tf.data.records import Records
-    from lil_tf.decoder import Decoder
-    from lil_tf.grounding import Grounder
-    from lil_tf.runs import load_run
+    from lil_tf.inference.captioner import encoder_of
+    from lil_tf.inference.decoder import Decoder
+    from lil_tf.inference.grounding import Grounder
+    from lil_tf.models.runs import load_run
     from lil_tf.vision.encoding import Encoding
 
     run, records = load_run(flags.run), Records.open(flags.data)

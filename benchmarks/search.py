@@ -8,10 +8,10 @@ from functools import partial
 from itertools import islice
 
 from lil_tf.data.records import Records
-from lil_tf.decoder import Decoder
 from lil_tf.features import Features, stack
 from lil_tf.hardware import configure_lanes
-from lil_tf.runs import load_run
+from lil_tf.inference.decoder import Decoder
+from lil_tf.models.runs import load_run
 from lil_tf.settings import Decoding
 
 PHOTOS = 50

@@ -13,8 +13,8 @@ from tempfile import TemporaryDirectory
 
 from experiments.commands import lil_tf, points, print_table
 from lil_tf.data.records import Record, Records, write_shard
-from lil_tf.runs import SHIPPED, Description
-from lil_tf.vocabulary import Vocabulary
+from lil_tf.models.runs import SHIPPED, Description
+from lil_tf.text.vocabulary import Vocabulary
 
 _SWAPS = {
     "dog": "pooch",

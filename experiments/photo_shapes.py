@@ -15,7 +15,7 @@ from PIL import Image
 from experiments.commands import print_table
 from lil_tf import Captioner
 from lil_tf.evaluation.cider import Cider
-from lil_tf.text import tokenize
+from lil_tf.text.words import tokenize
 
 _SIZES: dict[str, Callable[[int, int], tuple[int, int]]] = {
     "224×224, as in training": lambda width, height: (224, 224),

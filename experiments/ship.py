@@ -5,7 +5,7 @@ import sys
 import numpy as np
 
 from lil_tf import storage
-from lil_tf.runs import SHIPPED, WEIGHTS, Description, save_weights
+from lil_tf.models.runs import SHIPPED, WEIGHTS, Description, save_weights
 
 
 def ship(run: str, folder: str) -> None:

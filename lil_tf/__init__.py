@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any
 from lil_tf.errors import InputError
 
 if TYPE_CHECKING:
-    from lil_tf.captioner import Captioner
     from lil_tf.features import PhotoFeatures
-    from lil_tf.layers import InnerLSTM, OuterLSTM
+    from lil_tf.inference.captioner import Captioner
+    from lil_tf.models.layers import InnerLSTM, OuterLSTM
 
 __all__ = ["Captioner", "InnerLSTM", "InputError", "OuterLSTM", "PhotoFeatures"]
 
 # Loaded on first use, because they bring TensorFlow with them and --help must be instant.
 _HOMES = {
-    "Captioner": "captioner",
-    "InnerLSTM": "layers",
-    "OuterLSTM": "layers",
+    "Captioner": "inference.captioner",
+    "InnerLSTM": "models.layers",
+    "OuterLSTM": "models.layers",
     "PhotoFeatures": "features",
 }
 

@@ -10,9 +10,9 @@ from lil_tf.command import Parser, run_command
 from lil_tf.settings import Decoding, add_decoding_flags, decoding_from_flags
 
 if TYPE_CHECKING:
-    from lil_tf.evaluation.results import Result
-    from lil_tf.grounding import Grounder
-    from lil_tf.prediction import Photo
+    from lil_tf.inference.grounding import Grounder
+    from lil_tf.inference.prediction import Photo
+    from lil_tf.inference.results import Result
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -32,12 +32,12 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _caption(flags: argparse.Namespace) -> int:
     from tqdm import tqdm
 
-    from lil_tf.captioner import encoder_of
-    from lil_tf.decoder import Decoder
-    from lil_tf.evaluation.results import check_replaceable, write_results
-    from lil_tf.grounding import Grounder
-    from lil_tf.prediction import PhotoFiles, predict, printable
-    from lil_tf.runs import load_run
+    from lil_tf.inference.captioner import encoder_of
+    from lil_tf.inference.decoder import Decoder
+    from lil_tf.inference.grounding import Grounder
+    from lil_tf.inference.prediction import PhotoFiles, predict, printable
+    from lil_tf.inference.results import check_replaceable, write_results
+    from lil_tf.models.runs import load_run
 
     decoding = decoding_from_flags(flags)
     if flags.out:

@@ -16,8 +16,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _export(flags: argparse.Namespace) -> None:
-    from lil_tf.export.saved_model import write_next_version
-    from lil_tf.runs import load_run
+    from lil_tf.exporting.saved_model import write_next_version
+    from lil_tf.models.runs import load_run
 
     print(write_next_version(load_run(flags.run), flags.out, flags.encoder_weights))
 

@@ -104,7 +104,7 @@ def _model_configs(flags: argparse.Namespace) -> Sequence[Any]:
 
 def _load_first_versions(models: "Models") -> None:
     """Like TF Serving, refuses to start on a broken version, and waits for a missing one."""
-    from lil_tf.export.publishing import check_base
+    from lil_tf.exporting.publishing import check_base
 
     models.refresh()
     for model in models.by_name.values():

@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from lil_tf import captioner, grounding
 from lil_tf.features import stack
+from lil_tf.inference import captioner, grounding
 from lil_tf.models.catalog import get_weights
-from lil_tf.runs import Description, save_weights
+from lil_tf.models.runs import Description, save_weights
 from lil_tf.settings import Architecture
+from lil_tf.text.vocabulary import RESERVED, Vocabulary
 from lil_tf.vision.encoder import Encoder
 from lil_tf.vision.encoding import Encoding
-from lil_tf.vocabulary import RESERVED, Vocabulary
 
 WORDS = ("a", "the", "dog", "cat", "café", "runs", "sleeps", "狗", "<b>", "on", "grass", ".")
 

@@ -10,7 +10,7 @@ from lil_tf.data.records import Record, Records, write_shard
 from lil_tf.features import PhotoFeatures, stack
 from lil_tf.models.catalog import build_model, get_weights, set_weights
 from lil_tf.settings import Architecture
-from lil_tf.vocabulary import Vocabulary
+from lil_tf.text.vocabulary import Vocabulary
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")

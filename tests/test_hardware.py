@@ -6,7 +6,7 @@ from lil_tf import hardware
 PRINTS_THE_COMPILED_LOSS = """
 import tensorflow as tf
 from lil_tf.hardware import configure_lanes
-from training.objectives import _loss_and_gradient
+from lil_tf.trainer.objectives import _loss_and_gradient
 
 configure_lanes()
 inputs = tf.zeros([256, 2500]), tf.zeros([256], tf.int32), tf.ones([256]), 0.1

@@ -56,8 +56,8 @@ def _evaluate(flags: argparse.Namespace) -> None:
     from lil_tf.evaluation.comparison import compare
     from lil_tf.evaluation.matching import match
     from lil_tf.evaluation.report import write_report
-    from lil_tf.evaluation.results import read_results
     from lil_tf.evaluation.tables import score_table
+    from lil_tf.inference.results import read_results
 
     if flags.images and not tf.io.gfile.isdir(flags.images):
         raise InputError(f"--images {flags.images} is not a folder")

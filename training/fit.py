@@ -53,11 +53,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _fit(flags: argparse.Namespace) -> int:
     from lil_tf import hardware, storage
     from lil_tf.data.records import Records
-    from lil_tf.runs import load_run
-    from training.beginning import begin
-    from training.checkpoints import RunFolder
-    from training.loop import Machine, Trainer
-    from training.vertex import join_cluster
+    from lil_tf.models.runs import load_run
+    from lil_tf.trainer.beginning import begin
+    from lil_tf.trainer.checkpoints import RunFolder
+    from lil_tf.trainer.loop import Machine, Trainer
+    from lil_tf.trainer.vertex import join_cluster
 
     if flags.checkpoint_every < 1:
         raise InputError(f"--checkpoint-every is {flags.checkpoint_every}; it must be at least 1")
@@ -96,8 +96,8 @@ def _publish(flags: argparse.Namespace, folder: str) -> None:
     import tensorflow as tf
 
     from lil_tf import storage
-    from lil_tf.export.saved_model import write_saved_model
-    from lil_tf.runs import load_run
+    from lil_tf.exporting.saved_model import write_saved_model
+    from lil_tf.models.runs import load_run
 
     if tf.io.gfile.exists(storage.join(folder, "saved_model.pb")):
         _log.warning("%s already holds a SavedModel, which is left as it is.", folder)

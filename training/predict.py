@@ -14,8 +14,8 @@ from lil_tf.settings import add_decoding_flags, decoding_from_flags
 
 if TYPE_CHECKING:
     from lil_tf.data.records import Record
-    from lil_tf.decoder import Decoder
-    from lil_tf.vocabulary import Vocabulary
+    from lil_tf.inference.decoder import Decoder
+    from lil_tf.text.vocabulary import Vocabulary
 
 _log = logging.getLogger("lil_tf")
 _BATCH = 64
@@ -44,13 +44,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _predict(flags: argparse.Namespace) -> int:
     from tqdm import tqdm
 
-    from lil_tf.captioner import encoder_of
     from lil_tf.data.records import Records
-    from lil_tf.decoder import Decoder
-    from lil_tf.evaluation.results import check_replaceable, write_results
     from lil_tf.hardware import configure_lanes
-    from lil_tf.prediction import Photo, PhotoFiles, predict
-    from lil_tf.runs import load_run
+    from lil_tf.inference.captioner import encoder_of
+    from lil_tf.inference.decoder import Decoder
+    from lil_tf.inference.prediction import Photo, PhotoFiles, predict
+    from lil_tf.inference.results import check_replaceable, write_results
+    from lil_tf.models.runs import load_run
 
     if bool(flags.photos) == bool(flags.data):
         raise InputError("give either photos or --data")

@@ -16,7 +16,7 @@ from lil_tf import storage
 from lil_tf.data.records import Records, Shard
 from lil_tf.features import Features
 from lil_tf.limits import MAX_CAPTION_WORDS
-from lil_tf.vocabulary import END, UNKNOWN, Vocabulary
+from lil_tf.text.vocabulary import END, UNKNOWN, Vocabulary
 
 _WINDOW_VALUES = 8192 * 384  # Photos in a window, times their feature size.
 _LENGTH_JITTER = 6.0  # In words. Mixes the lengths in a batch, and changes its members.

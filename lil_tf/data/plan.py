@@ -17,7 +17,7 @@ from lil_tf.data.sources import Source
 from lil_tf.data.splits import complete_splits, seeded_order, split_named
 from lil_tf.errors import InputError
 from lil_tf.limits import MAX_CAPTION_WORDS
-from lil_tf.text import tokenize
+from lil_tf.text.words import tokenize
 
 PHOTOS_PER_SHARD = 256
 _TOKENIZE_BATCH = 4096

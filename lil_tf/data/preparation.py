@@ -22,7 +22,7 @@ from lil_tf.data.word_counts import (
 )
 from lil_tf.data.workspace import SKIPPED, Workspace
 from lil_tf.errors import InputError
-from lil_tf.vocabulary import Vocabulary
+from lil_tf.text.vocabulary import Vocabulary
 
 _REPEATS_SHOWN = 10
 _SECONDS_BETWEEN_LOGS = 30  # Where there is no terminal for a progress bar.

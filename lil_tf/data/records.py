@@ -13,7 +13,7 @@ import tensorflow as tf
 from lil_tf import storage
 from lil_tf.errors import InputError
 from lil_tf.features import PhotoFeatures
-from lil_tf.vocabulary import Vocabulary
+from lil_tf.text.vocabulary import Vocabulary
 
 MANIFEST = "manifest.json"
 _FORMAT = "lil-tf records"

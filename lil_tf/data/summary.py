@@ -7,7 +7,7 @@ from lil_tf.data.entries import Skipped
 from lil_tf.data.plan import Photo
 from lil_tf.data.records import Records
 from lil_tf.data.word_counts import count_words, coverage
-from lil_tf.vocabulary import RESERVED
+from lil_tf.text.vocabulary import RESERVED
 
 _EXAMPLES = 3
 

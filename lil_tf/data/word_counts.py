@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from lil_tf.data.plan import Photo
 from lil_tf.errors import InputError
-from lil_tf.vocabulary import UNKNOWN, Vocabulary
+from lil_tf.text.vocabulary import UNKNOWN, Vocabulary
 
 DEFAULT_MIN_COUNT = 5
 GOOD_COVERAGE = 0.9

@@ -9,7 +9,7 @@ import numpy as np
 
 from lil_tf.data.records import Record
 from lil_tf.errors import InputError
-from lil_tf.evaluation.results import Result
+from lil_tf.inference.results import Result
 
 
 class Photo(NamedTuple):

@@ -10,7 +10,7 @@ import numpy as np
 
 from lil_tf.evaluation.parsing import NOUN_TAGS, parse
 from lil_tf.evaluation.tally import Tally, ratio
-from lil_tf.vocabulary import RESERVED, UNKNOWN, Vocabulary
+from lil_tf.text.vocabulary import RESERVED, UNKNOWN, Vocabulary
 
 CUTOFFS = (1, 5, 10, 15, 20)
 TRIPLET_METRICS = tuple(f"triplet_recall_{cutoff}" for cutoff in CUTOFFS)

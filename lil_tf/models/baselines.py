@@ -2,8 +2,8 @@
 
 import tensorflow as tf
 
-from lil_tf.layers import lstm_update
 from lil_tf.models.base import CaptionModel, Memory, State
+from lil_tf.models.layers import lstm_update
 
 
 class _LSTMBaseline(CaptionModel):

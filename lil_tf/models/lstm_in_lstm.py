@@ -2,8 +2,8 @@
 
 import tensorflow as tf
 
-from lil_tf.layers import InnerLSTM, OuterLSTM
 from lil_tf.models.base import CaptionModel, Memory, State
+from lil_tf.models.layers import InnerLSTM, OuterLSTM
 from lil_tf.models.packing import Packing
 from lil_tf.models.recurrence import unroll
 

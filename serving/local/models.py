@@ -9,8 +9,8 @@ import tensorflow as tf
 from grpc import StatusCode
 from tensorflow_serving.apis.get_model_status_pb2 import ModelVersionStatus
 
-from lil_tf.export.publishing import find_versions, is_saved_model
-from lil_tf.export.session import ModelSession
+from lil_tf.exporting.publishing import find_versions, is_saved_model
+from lil_tf.exporting.session import ModelSession
 
 _log = logging.getLogger("lil_tf")
 

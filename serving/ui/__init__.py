@@ -28,8 +28,8 @@ def _serve(flags: argparse.Namespace) -> None:
         raise InputError('the page needs Flask: pip install "flask>=3.1"')
     from werkzeug.serving import make_server
 
-    from lil_tf.captioner import encoder_of
-    from lil_tf.runs import load_run
+    from lil_tf.inference.captioner import encoder_of
+    from lil_tf.models.runs import load_run
     from serving.ui.app import make_app
 
     with _listen(flags.host, flags.port) as listener:

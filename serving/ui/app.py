@@ -15,10 +15,10 @@ import tensorflow as tf
 from flask import Flask, Response, abort, render_template, request
 from werkzeug.exceptions import HTTPException
 
-from lil_tf.decoder import Decoder
-from lil_tf.grounding import Grounder
+from lil_tf.inference.decoder import Decoder
+from lil_tf.inference.grounding import Grounder
 from lil_tf.limits import MAX_PHOTO_BYTES
-from lil_tf.runs import Run
+from lil_tf.models.runs import Run
 from lil_tf.settings import LENGTHS, Decoding
 from lil_tf.vision.decoding import TOO_MANY_BYTES, decode_photo
 from lil_tf.vision.encoder import Encoder

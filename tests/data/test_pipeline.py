@@ -12,7 +12,7 @@ from lil_tf.data import pipeline
 from lil_tf.data.pipeline import Batches
 from lil_tf.data.records import Records
 from lil_tf.features import unstack
-from lil_tf.vocabulary import END
+from lil_tf.text.vocabulary import END
 
 # One caption a photo or eleven, and a paragraph.
 PHOTOS = [[f"photo{n} " + "word " * k + "end" for k in range(1 + n % 11)] for n in range(21)]

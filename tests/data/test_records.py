@@ -12,7 +12,7 @@ from lil_tf.data.records import Record, Records, Shard, write_shard
 from lil_tf.errors import InputError
 from lil_tf.features import PhotoFeatures
 from lil_tf.limits import MAX_OBJECTS
-from lil_tf.vocabulary import RESERVED, Vocabulary
+from lil_tf.text.vocabulary import RESERVED, Vocabulary
 
 # Written by lil-tf 0.1. Never write it again: a new format gets a new folder.
 STORED = Path(__file__).parents[1] / "stored" / "records-v1"

@@ -3,7 +3,7 @@ import pytest
 
 from lil_tf.evaluation import triplets
 from lil_tf.evaluation.triplets import find_triplets, rank_objects
-from lil_tf.vocabulary import RESERVED, Vocabulary
+from lil_tf.text.vocabulary import RESERVED, Vocabulary
 
 pytestmark = pytest.mark.usefixtures("english")
 

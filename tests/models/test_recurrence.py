@@ -5,8 +5,8 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
-from lil_tf.vocabulary import END, START
-from training.objectives import Lesson, total_loss
+from lil_tf.text.vocabulary import END, START
+from lil_tf.trainer.objectives import Lesson, total_loss
 
 SMOOTHING = 0.1
 

@@ -4,9 +4,9 @@ import shutil
 import pytest
 
 from lil_tf import Captioner, cli
-from lil_tf.decoder import Decoder
-from lil_tf.evaluation.results import read_results
-from lil_tf.runs import load_run
+from lil_tf.inference.decoder import Decoder
+from lil_tf.inference.results import read_results
+from lil_tf.models.runs import load_run
 from lil_tf.settings import Decoding
 from serving.caption import main
 from tests.captioning import caption_of, one_encoder, photo, random_run  # noqa: F401

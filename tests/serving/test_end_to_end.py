@@ -15,8 +15,8 @@ from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from lil_tf.data.records import Records
 from lil_tf.features import stack
-from lil_tf.runs import load_run
-from lil_tf.search import Options, search
+from lil_tf.inference.search import Options, search
+from lil_tf.models.runs import load_run
 from lil_tf.settings import Decoding
 from serving import client, export
 from serving.client import Client

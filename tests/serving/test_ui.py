@@ -11,7 +11,7 @@ from PIL import Image
 
 from lil_tf import Captioner
 from lil_tf.limits import MAX_PHOTO_BYTES
-from lil_tf.runs import load_run
+from lil_tf.models.runs import load_run
 from serving.ui import main
 from tests.captioning import every_word_linked, one_encoder, photo, random_run, shared_encoder  # noqa: F401
 

@@ -12,15 +12,16 @@ import pytest
 from numpy.testing import assert_allclose
 
 from lil_tf import InputError
+from lil_tf.trainer.vertex import join_cluster
 from training import fit
-from training.vertex import join_cluster
 
 FLAGS = ["--hidden_size=16.0", "--max_steps=12", "--batch_size=7", "--checkpoint_every=4"]
 FLAGS += ["--optimizer=sgd", "--learning_rate=0.3", "--precision=float32"]
 
 DIES_AT_STEP_6 = """
 import os, signal, sys
-from training import fit, step
+from lil_tf.trainer import step
+from training import fit
 
 take_step = step.TrainingStep.__call__
 
@@ -35,7 +36,8 @@ fit.main(sys.argv[1:])
 TWO_DEVICES = """
 import sys
 import tensorflow as tf
-from training import fit, vertex
+from lil_tf.trainer import vertex
+from training import fit
 
 cpu = tf.config.list_physical_devices("CPU")[0]
 tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)

@@ -21,9 +21,9 @@ from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 from lil_tf import storage
 from lil_tf.data.records import Record, Records, write_shard
 from lil_tf.evaluation import parsing
-from lil_tf.evaluation.results import write_results
 from lil_tf.features import PhotoFeatures
-from lil_tf.vocabulary import RESERVED, Vocabulary
+from lil_tf.inference.results import write_results
+from lil_tf.text.vocabulary import RESERVED, Vocabulary
 from training.evaluate import main
 
 JAVA = shutil.which("java")

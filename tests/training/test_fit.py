@@ -14,9 +14,9 @@ from numpy.testing import assert_array_equal
 
 from lil_tf import hardware, storage
 from lil_tf.data.records import Records
-from lil_tf.runs import load_run
+from lil_tf.models.runs import load_run
+from lil_tf.trainer.step import TrainingStep
 from training import fit, predict
-from training.step import TrainingStep
 
 CAPTIONS = [
     "a dog runs",

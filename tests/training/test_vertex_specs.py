@@ -7,7 +7,8 @@ import yaml
 from google.protobuf import json_format
 
 from lil_tf.settings import Training, from_flags
-from training import fit, vertex
+from lil_tf.trainer import vertex
+from training import fit
 
 DEPLOY = Path(__file__).parents[2] / "training" / "deploy"
 

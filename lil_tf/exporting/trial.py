@@ -1,0 +1,85 @@
+"""A few made-up requests, which warm up a server and prove an export before it is published."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
+
+from lil_tf.errors import InputError
+from lil_tf.exporting.session import WARMUP_FILE, Arrays, ModelSession
+from lil_tf.features import Features, PhotoFeatures, stack
+from lil_tf.inference.search import Options, search
+from lil_tf.limits import MAX_OBJECTS
+from lil_tf.models.runs import Run
+from lil_tf.settings import Decoding
+from lil_tf.vision.networks import Networks
+
+_LOG_PROB_TOLERANCE = 0.01
+
+
+def write_warmup_requests(folder: Path, signatures: dict[str, Any], feature_size: int) -> None:
+    """One request for each signature: a server optimises each one's graph at its first use."""
+    samples = {"image_bytes": np.array([_sample_photo()], object)}
+    samples |= _sample_features(feature_size)._asdict()
+    path = folder / WARMUP_FILE
+    path.parent.mkdir()
+    with tf.io.TFRecordWriter(str(path)) as writer:
+        for name, signature in signatures.items():
+            names = signature.structured_input_signature[1]
+            rows = len(samples["image_bytes" if "image_bytes" in names else "image"])
+            values = samples | Options.of(Decoding(), rows)._asdict()
+            inputs = {key: tf.make_tensor_proto(np.asarray(values[key])) for key in names}
+            request = {"model_spec": {"signature_name": name}, "inputs": inputs}
+            writer.write(PredictionLog(predict_log={"request": request}).SerializeToString())
+
+
+def check_against_run(folder: Path, run: Run, encoder: Networks | None) -> None:
+    """Replays the warm-up requests as a server will. The replies must be the live model's."""
+    session = ModelSession(str(folder))
+    for signature, inputs in session.warmup_requests():
+        served = session.run(signature, inputs)
+        features = _features_of(inputs, encoder)
+        found = search(run.model, features, Options.of(Decoding(), len(features.image)))
+        captions = run.vocabulary.spell(found.ids[:, 0]).numpy()
+        rows = zip(captions, found.log_probs[:, 0].numpy(), strict=True)
+        for row, (caption, log_prob) in enumerate(rows):
+            reply = {name: values[row] for name, values in served.items()}
+            close = abs(reply["log_prob"] - log_prob) <= _LOG_PROB_TOLERANCE
+            if reply["error"] or reply["caption"] != caption or not close:
+                raise InputError(
+                    f"the export failed its check, and was not published: {signature} gave "
+                    f"{(reply['error'] or reply['caption']).decode()!r} ({reply['log_prob']:.3f}), "
+                    f"and the run gives {caption.decode()!r} ({log_prob:.3f})"
+                )
+
+
+def _features_of(inputs: Arrays, encoder: Networks | None) -> Features:
+    if encoder and "image_bytes" in inputs:
+        return encoder.encode(tf.constant(inputs["image_bytes"]))[0]
+    samples = _sample_features(inputs["image"].shape[1])._asdict()
+    return Features(
+        **{name: tf.constant(inputs.get(name, 0 * sample)) for name, sample in samples.items()}
+    )
+
+
+def _sample_photo() -> bytes:
+    pixels = np.random.default_rng(0).integers(256, size=(6, 8, 3), dtype=np.uint8)
+    return tf.io.encode_jpeg(pixels.repeat(16, axis=0).repeat(16, axis=1)).numpy()
+
+
+def _sample_features(size: int) -> Features:
+    random = np.random.default_rng(0)
+    return stack(
+        [
+            PhotoFeatures(
+                image=random.normal(size=size),
+                objects=random.normal(size=(count, size)),
+                boxes=np.sort(random.random((count, 4))),
+                scores=random.random(count),
+                labels=np.arange(count) + 1,
+            )
+            for count in (0, 3, MAX_OBJECTS)
+        ]
+    )

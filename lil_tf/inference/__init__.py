@@ -1,0 +1,1 @@
+"""From photos or features to captions."""

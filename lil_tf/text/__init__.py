@@ -1,0 +1,1 @@
+"""Words, written style and the vocabulary."""

@@ -1,0 +1,1 @@
+"""Training: the loop, its objectives and checkpoints, and Vertex AI."""

@@ -1,0 +1,104 @@
+"""Where a run begins: its description and first weights, new or taken from another run."""
+
+import hashlib
+from dataclasses import asdict
+from itertools import islice
+from typing import NamedTuple
+
+import keras
+import numpy as np
+
+from lil_tf.data.records import Records
+from lil_tf.errors import InputError
+from lil_tf.models.catalog import Weights, get_weights
+from lil_tf.models.runs import Description, Run
+from lil_tf.settings import Architecture, Training, flag_of
+from lil_tf.text.vocabulary import UNKNOWN
+from lil_tf.trainer.objectives import LengthBounds
+
+_SURVEYED_PHOTOS = 8192
+_FEATURE_DEVIATION = 0.7
+
+
+class Beginning(NamedTuple):
+    description: Description
+    weights: Weights
+    bounds: LengthBounds
+
+
+def begin(
+    records: Records, architecture: Architecture, settings: Training, parent: Run | None
+) -> Beginning:
+    lengths, mean, deviation = _survey(records)
+    short, long = np.quantile(lengths, [0.25, 0.8], method="nearest")
+    bounds = LengthBounds(int(short), int(max(long, short + 1)))
+    if parent:
+        parent.check_features(records.encoder, records.feature_size, records.folder)
+        if changes := differences(asdict(parent.architecture), asdict(architecture)):
+            raise InputError(f"--init-from keeps its run's architecture, which has {changes}")
+    description = Description(
+        architecture=architecture,
+        vocabulary=parent.vocabulary.extended(records.vocabulary) if parent else records.vocabulary,
+        encoder=records.encoder,
+        feature_size=records.feature_size,
+        max_length=max(*lengths, parent.max_length if parent else 0),
+        training={
+            **asdict(settings),
+            "records": records.source,
+            "init_from": _digest(get_weights(parent.model)) if parent else None,
+        },
+    )
+    keras.utils.set_random_seed(settings.seed)
+    weights = get_weights(description.build())
+    if parent:
+        weights = _inherited(get_weights(parent.model), weights)
+    elif architecture.standardize:
+        weights |= {"feature_mean": mean, "feature_scale": _FEATURE_DEVIATION / deviation}
+    if architecture.length_classes:
+        weights["long_length"] = np.array(bounds.long - 1, np.float32)
+    return Beginning(description, weights, bounds)
+
+
+def differences(before: dict[str, object], now: dict[str, object]) -> str:
+    return ", ".join(
+        f"{flag_of(name)} {before[name]} (not {value})"
+        for name, value in now.items()
+        if before.get(name, value) != value
+    )
+
+
+def _digest(weights: Weights) -> str:
+    """Names a parent run by its content, which stays the same when its folder moves."""
+    return hashlib.sha256(
+        b"".join(weights[name].tobytes() for name in sorted(weights))
+    ).hexdigest()[:16]
+
+
+def _survey(records: Records) -> tuple[list[int], np.ndarray, np.ndarray]:
+    """Caption lengths, and the mean and deviation [2, D] of image and of object features."""
+    lengths = []
+    counts, sums = np.zeros((2, 1)), np.zeros((2, 2, records.feature_size))
+    for record in islice(records.read("train"), _SURVEYED_PHOTOS):
+        lengths += [len(words) for words in record.words]
+        for kind, vectors in enumerate([record.features.image[None], record.features.objects]):
+            vectors = vectors.astype(np.float64)
+            counts[kind] += len(vectors)
+            sums[:, kind] += vectors.sum(axis=0), np.square(vectors).sum(axis=0)
+    mean, mean_square = sums / counts.clip(1)
+    variance = (mean_square - mean**2).clip(0)
+    # A dimension that hardly varies here must not become huge on a photo where it does.
+    floor = 0.01 * variance.mean(axis=1, keepdims=True)
+    deviation = np.where(floor > 1e-12, np.sqrt(np.maximum(variance, floor)), 1)
+    return lengths, mean.astype(np.float32), deviation.astype(np.float32)
+
+
+def _inherited(old: Weights, fresh: Weights) -> Weights:
+    """Old words keep their weights. New ones start near the unknown word, which they were."""
+    weights = dict(old)
+    for name, axis in (("words", 0), ("decoder.kernel", 1), ("decoder.bias", 0)):
+        new = np.arange(old[name].shape[axis], fresh[name].shape[axis])
+        added = old[name].take([UNKNOWN], axis) + fresh[name].take(new, axis)
+        if name == "decoder.bias":  # Together they get the unknown word's probability.
+            added -= np.log(max(len(new), 1), dtype=np.float32)
+        weights[name] = np.concatenate([old[name], added], axis)
+    return weights

@@ -1,0 +1,74 @@
+import shutil
+from dataclasses import FrozenInstanceError
+from pathlib import Path
+
+import pytest
+
+from lil_tf import Captioner, InputError
+from lil_tf.inference.decoder import Decoder
+from lil_tf.models.runs import load_run
+from lil_tf.settings import Decoding
+from tests.captioning import caption_of, every_word_linked, one_encoder, photo, random_run  # noqa: F401
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    return random_run(tmp_path_factory.mktemp("run"))
+
+
+@pytest.fixture(scope="module")
+def captioner(run):
+    return Captioner.load(Path(run))
+
+
+@pytest.fixture(scope="module")
+def decoder(run):
+    loaded = load_run(run)
+    return Decoder(loaded.model, loaded.vocabulary)
+
+
+def test_a_folder_stands_for_its_photos_in_order_of_name(captioner, decoder, tmp_path):
+    shutil.copy(photo("chelsea.png"), tmp_path / "b.png")
+    shutil.copy(photo("coffee.png"), tmp_path / "a.JPG")
+    (tmp_path / ".DS_Store").touch()
+    expected = [caption_of(decoder, name, Decoding()) for name in ("coffee.png", "chelsea.png")]
+    assert captioner.caption(tmp_path) == expected
+    assert expected[0] != expected[1]
+
+
+def test_options_reach_the_search(captioner, decoder):
+    options = {"length": "long", "min_length": 11, "no_repeat_ngram": 1}
+    expected = caption_of(decoder, "chelsea.png", Decoding(**options))
+    assert captioner.caption([photo("chelsea.png")], **options) == [expected]
+    assert expected != caption_of(decoder, "chelsea.png", Decoding())
+
+
+@pytest.mark.usefixtures("every_word_linked")
+def test_describe_gives_the_caption_with_its_objects_and_words(captioner, decoder):
+    (found,) = captioner.describe(photo("chelsea.png"), min_length=8)
+    assert found.path == photo("chelsea.png")
+    assert found.caption == caption_of(decoder, "chelsea.png", Decoding(min_length=8))
+    assert found.objects[0].label == "cat" and found.objects[0].phrase
+    assert len(found.words) == 8
+    assert {word.object for word in found.words} <= set(range(len(found.objects)))
+    with pytest.raises(FrozenInstanceError):
+        found.caption = ""
+
+
+@pytest.mark.parametrize("method", ["caption", "describe"])
+def test_bad_input_is_named(captioner, tmp_path, method):
+    call = getattr(captioner, method)
+    (tmp_path / "empty.jpg").touch()
+    with pytest.raises(InputError, match="empty.jpg: the file is empty"):
+        call(tmp_path)
+    with pytest.raises(InputError, match="absent.jpg does not exist"):
+        call(tmp_path / "absent.jpg")
+    with pytest.raises(InputError, match="one of any, short, long"):
+        call(tmp_path, length="huge")
+    assert call([]) == []
+
+
+def test_a_run_of_unnamed_features_cannot_read_photos(tmp_path):
+    captioner = Captioner.load(random_run(tmp_path, encoder=None, feature_size=4))
+    with pytest.raises(InputError, match="prepare --encoder"):
+        captioner.caption(photo("chelsea.png"))

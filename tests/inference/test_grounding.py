@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from lil_tf.features import PhotoFeatures, stack
+from lil_tf.inference.decoder import Decoder
+from lil_tf.inference.grounding import _EMPHASIS, _LEAST_DROP, DetectedObject, Grounder
+from lil_tf.models.runs import load_run
+from lil_tf.settings import LENGTHS, Decoding
+from lil_tf.text.vocabulary import START
+from tests.captioning import random_run
+
+
+def made_up(count, seed=0):
+    random = np.random.default_rng(seed)
+    vectors = 3 * random.normal(size=(1 + count, 384)).astype(np.float32)
+    boxes = np.tile(np.float32([0.1, 0.2, 0.6, 0.9]), (count, 1))
+    return PhotoFeatures(vectors[0], vectors[1:], boxes, np.ones(count), np.ones(count, int))
+
+
+def with_only(features, slots):
+    return PhotoFeatures(features.image, *(part[slots] for part in features[1:]))
+
+
+def stepwise_log_probs(model, features, ids, length):
+    memory, state = model.start(stack([features]), tf.constant([LENGTHS.index(length)]))
+    for previous, word in zip([START, *ids], ids, strict=False):
+        logits, state = model.step(tf.constant([previous]), state, memory)
+        yield float(tf.nn.log_softmax(logits)[0, word])
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    return load_run(random_run(tmp_path_factory.mktemp("run")))
+
+
+@pytest.fixture(scope="module")
+def grounder(run):
+    return Grounder(run, Decoder(run.model, run.vocabulary))
+
+
+def test_a_word_goes_to_the_object_whose_removal_costs_it_most(run, grounder):
+    found, expected = [], []
+    for seed, length in enumerate(LENGTHS):
+        features = made_up(3, seed)
+        caption, words = grounder.caption(features, Decoding(length=length, min_length=8))
+        assert "".join(word.text for word in words) == caption.text.replace(" ", "")
+        found += [word.object for word in words]
+        whole, *without = (
+            list(stepwise_log_probs(run.model, with_only(features, kept), caption.ids, length))
+            for kept in ([0, 1, 2], [1, 2], [0, 2], [0, 1])
+        )
+        for time, log_prob in enumerate(whole):
+            lowest, slot = min((row[time], slot) for slot, row in enumerate(without))
+            expected.append(slot if log_prob - lowest >= _LEAST_DROP else None)
+    assert found == expected
+    assert None in expected and len(set(expected)) > 2
+
+
+def test_a_photo_without_objects_has_a_caption_and_no_links(grounder):
+    caption, words = grounder.caption(made_up(0), Decoding())
+    assert caption.text and {word.object for word in words} == {None}
+    assert grounder.objects(made_up(0)) == ()
+
+
+def test_an_object_takes_the_place_of_the_photo_that_is_standardised_alike(tmp_path):
+    run = load_run(random_run(tmp_path))
+    random, features = np.random.default_rng(1), made_up(4)
+    mean, scale = random.normal(size=(2, 384)), random.uniform(0.01, 0.1, (2, 384))
+    run.model.feature_mean.assign(mean)
+    run.model.feature_scale.assign(scale)
+    decoder = Decoder(run.model, run.vocabulary)
+    objects = Grounder(run, decoder).objects(features)
+
+    # The same model, made to treat a photo's vector as it treats an object's.
+    run.model.feature_mean.assign(mean[[1, 1]])
+    run.model.feature_scale.assign(scale[[1, 1]] * [[_EMPHASIS], [1]])
+    for slot, found in enumerate(objects):
+        alone = stack([with_only(features, [slot])._replace(image=features.objects[slot])])
+        (expected,) = decoder.captions(alone, Decoding(length="short", beam_width=1))[0]
+        assert found == DetectedObject("person", 1.0, (0.1, 0.2, 0.6, 0.9), expected.text)
+    assert len({found.phrase for found in objects}) > 2
+
+
+def test_a_model_without_objects_or_lengths_gives_phrases_but_no_links(tmp_path):
+    run = load_run(random_run(tmp_path, model="nic", length_classes=False))
+    grounder = Grounder(run, Decoder(run.model, run.vocabulary))
+    _, words = grounder.caption(made_up(2), Decoding(min_length=4))
+    assert {word.object for word in words} == {None}
+    first, second = grounder.objects(made_up(2))
+    assert first.phrase != second.phrase

@@ -1,0 +1,71 @@
+"""Runs that earlier releases wrote must keep opening. Never regenerate tests/stored."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from lil_tf import InputError
+from lil_tf.data.records import Records
+from lil_tf.features import stack
+from lil_tf.inference.decoder import Decoder
+from lil_tf.models.runs import load_run
+from lil_tf.settings import Decoding
+from training import fit
+
+STORED = Path(__file__).parents[1] / "stored"
+
+
+@pytest.fixture
+def run(tmp_path):
+    return shutil.copytree(STORED / "run-v1", tmp_path / "run")
+
+
+def test_a_version_1_run_gives_the_captions_that_it_gave():
+    run, records = load_run(STORED / "run-v1"), Records.open(str(STORED / "records-v1"))
+    features = stack([record.features for record in records.read("train")])
+    best = [row[0] for row in Decoder(run.model, run.vocabulary).captions(features, Decoding())]
+    assert [caption.text for caption in best] == ["a dog runs. it sits a dog", "a café 2×2"]
+    assert_allclose([caption.log_prob for caption in best], [-2.3832, -1.1794], atol=1e-3)
+
+
+def test_a_version_1_checkpoint_resumes_to_the_same_end(tmp_path):
+    run = shutil.copytree(STORED / "run-v1-unfinished", tmp_path / "run")
+    flags = "--hidden-size 8 --max-steps 100 --learning-rate 0.05 --dropout 0 --input-dropout 0"
+    folders = ["--data", str(STORED / "records-v1"), "--out", str(run)]
+    assert fit.main([*folders, *flags.split(), "--precision", "float32"]) == 0
+    found, expected = np.load(run / "weights.npz"), np.load(STORED / "run-v1/weights.npz")
+    for name in expected:
+        assert_allclose(found[name], expected[name], atol=1e-4)
+
+
+def edit(path, **changes):
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def flip_a_byte(path):
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 0xFF
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize(
+    ("file", "damage", "message"),
+    [
+        ("run.json", lambda path: edit(path, version=2), "lil-tf run version 2.*Upgrade lil-tf"),
+        ("run.json", lambda path: edit(path, architecture=[]), "run.json is damaged"),
+        ("run.json", lambda path: edit(path, feature_size=9), "does not hold the model"),
+        ("run.json", Path.unlink, "is not a run"),
+        ("weights.npz", flip_a_byte, "weights.npz is damaged"),
+        ("weights.npz", lambda path: path.write_bytes(b""), "weights.npz is damaged"),
+        ("weights.npz", Path.unlink, "has no model yet"),
+        ("vocabulary.txt", lambda path: path.write_text("other words"), "made with vocabulary"),
+    ],
+)
+def test_a_newer_or_damaged_run_is_refused_by_name(run, file, damage, message):
+    damage(run / file)
+    with pytest.raises(InputError, match=message):
+        load_run(run)
