@@ -25,7 +25,7 @@ setup(
         "safetensors>=0.5,<1",
         "pillow>=11",
         "platformdirs>=4,<5",
-        "filelock>=3.13,<5",
+        "filelock>=4.7,<5",
         "jinja2>=3.1,<4",
         "tqdm>=4.66,<5",
     ],

@@ -1,0 +1,60 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from lil_tf.errors import InputError
+from lil_tf.locks import exclusive
+
+HOLDER = """
+import sys
+from lil_tf.locks import exclusive
+
+with exclusive(sys.argv[1], "fit"):
+    print("held", flush=True)
+    sys.stdin.read()
+"""
+
+
+def enter(folder, *arguments):
+    with exclusive(str(folder), *arguments):
+        return os.listdir(folder)
+
+
+def test_a_second_process_is_refused_until_the_first_is_killed(tmp_path):
+    command = [sys.executable, "-c", HOLDER, str(tmp_path)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        assert holder.stdout.readline() == b"held\n"
+        with pytest.raises(InputError, match=f"another lil-tf fit is writing to {tmp_path}"):
+            enter(tmp_path, "fit")
+        holder.kill()
+    assert os.listdir(tmp_path)
+    enter(tmp_path, "fit", 1, 2)
+    assert not os.listdir(tmp_path)
+
+
+@pytest.mark.parametrize("rival", [(0, 2), (0, 1), (1, 3)])
+def test_only_fellow_workers_share_a_folder(tmp_path, rival):
+    with exclusive(str(tmp_path), "prepare", 0, 2):
+        with pytest.raises(InputError, match="another lil-tf prepare"):
+            enter(tmp_path, "prepare", *rival)
+        assert len(enter(tmp_path, "prepare", 1, 2)) == 2
+
+
+def test_a_command_that_wrote_nothing_leaves_nothing(tmp_path):
+    with pytest.raises(KeyError), exclusive(f"{tmp_path}/runs/a", "fit"):
+        raise KeyError
+    assert not os.listdir(tmp_path)
+
+
+def test_a_file_is_no_folder(tmp_path):
+    (tmp_path / "run").touch()
+    with pytest.raises(InputError, match="run: it is a file"):
+        enter(tmp_path / "run", "fit")
+
+
+def test_a_remote_folder_has_no_lock(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with exclusive("ram://run", "fit"), exclusive("ram://run", "fit"):
+        assert not os.listdir(tmp_path)
