@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import unicodedata
 from collections.abc import Iterable, Mapping
 
 from lil_tf.data.columns import ColumnFlags, known_headings, split_spelled
@@ -48,7 +49,17 @@ def read_split_list(path: str, encoding: str) -> list[str]:
 
 def seeded_order(names: Iterable[str], seed: int, purpose: str) -> list[str]:
     """A shuffle that does not depend on the order given, nor on any library's generator."""
-    return sorted(names, key=lambda n: hashlib.sha256(f"{purpose} {seed} {n}".encode()).digest())
+    return sorted(names, key=lambda name: _lot(name, seed, purpose))
+
+
+def held_out(names: Iterable[str], share: float, seed: int) -> set[str]:
+    """About `share` of the names, each by a lot of its own: other photos never change it.
+
+    A smaller share gives a subset of a larger one.
+    """
+    # macOS may spell an accent as two characters, and a copy of the folder elsewhere as one.
+    lots = {name: _lot(unicodedata.normalize("NFC", name), seed, "held out") for name in names}
+    return {name for name, lot in lots.items() if lot < share * 2**256}
 
 
 def complete_splits(
@@ -72,3 +83,8 @@ def complete_splits(
             splits["train"] -= splits[split]
             _log.info(f"No {split} split was given: drew {size:,} photos with --seed {seed}.")
     return {split: members for split, members in splits.items() if members}
+
+
+def _lot(name: str, seed: int, purpose: str) -> int:
+    """A number below 2**256."""
+    return int.from_bytes(hashlib.sha256(f"{purpose} {seed} {name}".encode()).digest())

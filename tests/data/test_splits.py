@@ -1,6 +1,6 @@
 import pytest
 
-from lil_tf.data.splits import complete_splits, read_split_list, split_named
+from lil_tf.data.splits import complete_splits, held_out, read_split_list, split_named
 from lil_tf.errors import InputError
 
 NAMES = [f"{number}.jpg" for number in range(40)]
@@ -72,3 +72,14 @@ def test_what_is_not_given_is_filled_in(given, expected):
 def test_train_cannot_be_empty():
     with pytest.raises(InputError, match="none is left for the train split"):
         complete_splits(NAMES, {"test": set(NAMES)}, 0)
+
+
+def test_a_photo_is_held_out_whatever_other_photos_there_are():
+    names = [f"café {number}.jpg" for number in range(2000)]
+    held = held_out(names, 0.2, seed=0)
+    assert 340 < len(held) < 460  # Within 3.4 standard deviations of 400.
+    assert held == {name for name in names if held_out([name], 0.2, seed=0)}
+    assert held_out(names, 0.1, seed=0) < held != held_out(names, 0.2, seed=1)
+    assert (held_out(names, 0, seed=0), held_out(names, 1, seed=0)) == (set(), set(names))
+    decomposed = held_out([name.replace("é", "e\u0301") for name in names], 0.2, seed=0)
+    assert {name.replace("e\u0301", "é") for name in decomposed} == held
