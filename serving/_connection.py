@@ -1,6 +1,8 @@
 """Rows to a TF Serving model and rows back, with deadlines and retries."""
 
+import ipaddress
 import random
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -46,6 +48,8 @@ class Connection:
             ("grpc.initial_reconnect_backoff_ms", 100),
             ("grpc.max_reconnect_backoff_ms", 2000),
         ]
+        if _is_loopback(target):  # gRPC would send even this through `https_proxy`.
+            options.append(("grpc.enable_http_proxy", 0))
         self.channel = (
             grpc.secure_channel(target, credentials, options)
             if credentials
@@ -147,6 +151,14 @@ class Connection:
     def _explain(self, error: grpc.RpcError) -> InputError:
         message = f"{self._target}: {error.code().name}: {error.details().rstrip('. ')}."
         return InputError(f"{message} {_ADVICE.get(error.code(), '')}".strip())
+
+
+def _is_loopback(target: str) -> bool:
+    host = re.sub(r"^(dns|ipv4|ipv6):/*|:\d+$", "", target).strip("[]").lower()
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
 
 
 def _size(value: Any) -> int:
