@@ -9,7 +9,7 @@ setup(
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="MIT",
-    python_requires=">=3.11",
+    python_requires=">=3.11,<3.14",  # TensorFlow 2.21 has no wheel for 3.14.
     packages=find_packages(include=["lil_tf*", "training*", "serving*"]),
     package_data={"lil_tf": ["py.typed", "shipped/*", "**/*.html", "**/*.css", "**/*.js"]},
     install_requires=[
@@ -28,9 +28,12 @@ setup(
         "filelock>=4.7,<5",
         "jinja2>=3.1,<4",
         "tqdm>=4.66,<5",
+        "aiohttp>=3.14.5,<4",
+        "cloudml-hypertune==0.1.0.dev6",
     ],
     extras_require={
         "parse": ["spacy>=3.8,<3.9"],
+        "gpu": ["tensorflow[and-cuda]"],
         "demo": ["scikit-image>=0.25"],
         "ui": ["flask>=3.1,<4"],
         "dev": [

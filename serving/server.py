@@ -2,11 +2,11 @@
 
 import argparse
 import logging
+import os
 import signal
 import sys
 import threading
 from collections.abc import Sequence
-from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 from lil_tf.command import Parser, run_command
@@ -15,7 +15,7 @@ from lil_tf.errors import InputError
 if TYPE_CHECKING:
     from serving.local.models import Models
 
-_GRACE_SECONDS = 10
+_SECONDS_TO_EXIT = 1
 
 _log = logging.getLogger("lil_tf")
 
@@ -30,7 +30,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--model_name", default="lil", help="default: %(default)s")
     parser.add_argument("--host", default="127.0.0.1", help="default: this machine only")
     parser.add_argument("--port", type=_port, default=8500, help="for gRPC; default: %(default)s")
-    parser.add_argument("--rest_api_port", type=_port, default=0, help="default: no REST")
+    parser.add_argument(
+        "--rest_api_port", type=_port, default=0, help="default: 0, which turns REST off"
+    )
+    parser.add_argument(
+        "--grace_seconds",
+        type=_grace,
+        default=8,
+        metavar="N",
+        help="how long calls under way may go on after SIGTERM; default: %(default)s",
+    )
     parser.add_argument(
         "--file_system_poll_wait_seconds",
         type=int,
@@ -47,6 +56,12 @@ def _port(text: str) -> int:
     return int(text)
 
 
+def _grace(text: str) -> float:
+    if not 0 < float(text) <= 3600:
+        raise ValueError(text)
+    return float(text)
+
+
 def _serve(flags: argparse.Namespace) -> None:
     from serving.local.grpc_service import make_grpc_server
     from serving.local.models import Models
@@ -56,31 +71,51 @@ def _serve(flags: argparse.Namespace) -> None:
     host = f"[{flags.host}]" if ":" in flags.host else flags.host
     grpc_server = make_grpc_server(models)
     _load_first_versions(models)
-    with ExitStack() as running:
-        try:
-            grpc_port = grpc_server.add_insecure_port(f"{host}:{flags.port}")
-        except RuntimeError:
-            raise InputError(f"cannot listen on {host}:{flags.port}. Try another --port.") from None
-        grpc_server.start()
-        running.callback(lambda: grpc_server.stop(_GRACE_SECONDS).wait())
+    try:
+        grpc_port = grpc_server.add_insecure_port(f"{host}:{flags.port}")
+    except RuntimeError:
+        raise InputError(f"cannot listen on {host}:{flags.port}. Try another --port.") from None
+    grpc_server.start()
+    rest, stop = None, threading.Event()
+    try:
         if flags.rest_api_port:
             address = f"{host}:{flags.rest_api_port}"
             try:
-                rest = running.enter_context(RestServer(models, flags.host, flags.rest_api_port))
+                rest = RestServer(models, flags.host, flags.rest_api_port, flags.grace_seconds)
             except OSError:
                 raise InputError(
                     f"cannot listen on {address}. Try another --rest_api_port."
                 ) from None
-            threading.Thread(target=rest.serve_forever, daemon=True).start()
-            running.callback(rest.shutdown)
             _log.info("Serving REST on http://%s", address)
-
-        stop = threading.Event()
+        else:
+            _log.info("REST is off. To turn it on, give a port, such as --rest_api_port=8501.")
         signal.signal(signal.SIGTERM, lambda *_: stop.set())
         _log.info("Serving gRPC on %s:%d", host, grpc_port)
+        # In a thread, as Python could not act on a signal while it loads a version.
         seconds = flags.file_system_poll_wait_seconds
-        while not stop.wait(seconds if seconds > 0 else None):
-            models.refresh()
+        threading.Thread(target=_keep_refreshing, args=[models, seconds, stop]).start()
+        while not stop.wait(0.1):  # A signal that another thread received wakes no waiter.
+            pass
+        _log.info("Stopping. Calls under way have %g s.", flags.grace_seconds)
+        _exit_after(flags.grace_seconds + _SECONDS_TO_EXIT)
+    finally:
+        stop.set()
+        grpc_stopped = grpc_server.stop(flags.grace_seconds)
+        if rest:
+            rest.stop().join()
+        grpc_stopped.wait()
+
+
+def _keep_refreshing(models: "Models", seconds: int, stop: threading.Event) -> None:
+    while seconds > 0 and not stop.wait(seconds):
+        models.refresh()
+
+
+def _exit_after(seconds: float) -> None:
+    """Python would wait for a graph that still runs or loads, and neither can be interrupted."""
+    timer = threading.Timer(seconds, os._exit, [0])
+    timer.daemon = True
+    timer.start()
 
 
 def _model_configs(flags: argparse.Namespace) -> Sequence[Any]:

@@ -1,5 +1,6 @@
 """Predict, GetModelMetadata and GetModelStatus, from request message to response message."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,11 @@ from tensorflow_serving.apis.get_model_status_pb2 import GetModelStatusResponse
 from tensorflow_serving.apis.predict_pb2 import PredictResponse
 
 from serving.local.models import Models, Refusal
+from serving.local.pieces import Call, run_in_pieces
 
 DEFAULT_SIGNATURE = "serving_default"
+MAX_ROWS = 4096
+MAX_REQUEST_BYTES = 512 * 2**20
 
 _CODES = {code.value[0]: code for code in StatusCode}
 _VALUE_FIELDS = {
@@ -24,7 +28,7 @@ _VALUE_FIELDS = {
 }
 
 
-def predict(models: Models, request: Any, timeout: float | None) -> Any:
+def predict(models: Models, request: Any, call: Call) -> Any:
     number, session = models.find(_model_spec(request))
     name = request.model_spec.signature_name or DEFAULT_SIGNATURE
     if name not in session.signatures:
@@ -33,7 +37,7 @@ def predict(models: Models, request: Any, timeout: float | None) -> Any:
     inputs = _read_inputs(request.inputs, signature.inputs)
     _check_filter(list(request.output_filter), signature.outputs)
     try:
-        outputs = session.run(name, inputs, request.output_filter, timeout)
+        outputs = run_in_pieces(session, name, inputs, request.output_filter, call)
     except tf.errors.OpError as error:
         # Python puts the graph's own message after a stack trace.
         cause = error.__context__
@@ -85,6 +89,11 @@ def get_status(models: Models, request: Any) -> Any:
     return response
 
 
+def check_row_count(rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise Refusal(f"Task size {rows} is larger than maximum input batch size {MAX_ROWS}")
+
+
 def fill_tensor(tensor: Any, array: np.ndarray, dtype: int) -> None:
     """Uses the typed fields, as TF Serving does: many clients cannot read `tensor_content`."""
     tensor.dtype = dtype
@@ -109,6 +118,7 @@ def _read_inputs(sent: Any, expected: Any) -> dict[str, np.ndarray]:
     for alias, info in expected.items():
         if alias not in sent:
             raise Refusal(f"Signature input alias: {alias} not found in request.")
+        _check_size(alias, sent[alias])
         try:
             arrays[alias] = tf.make_ndarray(sent[alias])
         except (ValueError, TypeError, KeyError, OverflowError, MemoryError):
@@ -117,6 +127,15 @@ def _read_inputs(sent: Any, expected: Any) -> dict[str, np.ndarray]:
             wanted, found = tf.as_dtype(info.dtype).name, tf.as_dtype(sent[alias].dtype).name
             raise Refusal(f"Expects arg[{alias}] to be {wanted} but {found} is provided")
     return arrays
+
+
+def _check_size(alias: str, tensor: Any) -> None:
+    """Goes by the shape: a few bytes can describe a huge tensor, whose last value repeats."""
+    shape = [dim.size for dim in tensor.tensor_shape.dim]
+    if shape:
+        check_row_count(shape[0])
+    if math.prod(shape) > MAX_REQUEST_BYTES // 8:
+        raise Refusal(f"tensor parsing error: {alias} of shape {shape} is too large")
 
 
 def _check_filter(aliases: list[str], outputs: Any) -> None:

@@ -1,5 +1,6 @@
 """TF Serving's gRPC services, on the official stubs."""
 
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -9,6 +10,7 @@ from tensorflow_serving.apis import model_service_pb2_grpc, prediction_service_p
 
 from serving.local import api
 from serving.local.models import Models, Refusal
+from serving.local.pieces import Call
 
 _THREADS = 16
 _LONGEST_TIMEOUT = 24 * 3600  # gRPC reports a call with no deadline as one with centuries left.
@@ -18,7 +20,7 @@ _LONGEST_MESSAGE = 1024
 def make_grpc_server(models: Models) -> grpc.Server:
     """A server that has no port yet."""
     options = [
-        ("grpc.max_receive_message_length", 2**31 - 1),
+        ("grpc.max_receive_message_length", api.MAX_REQUEST_BYTES),
         ("grpc.so_reuseport", 0),  # Or a second server would silently share the port.
     ]
     server = grpc.server(ThreadPoolExecutor(_THREADS), options=options)
@@ -36,8 +38,8 @@ class _Services(
         self._models = models
 
     def Predict(self, request: Any, context: grpc.ServicerContext) -> Any:
-        timeout = min(context.time_remaining(), _LONGEST_TIMEOUT)
-        return self._answer(context, api.predict, request, timeout)
+        deadline = time.monotonic() + min(context.time_remaining(), _LONGEST_TIMEOUT)
+        return self._answer(context, api.predict, request, Call(deadline, context.is_active))
 
     def GetModelMetadata(self, request: Any, context: grpc.ServicerContext) -> Any:
         return self._answer(context, api.get_metadata, request)

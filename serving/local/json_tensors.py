@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from serving.local.api import fill_tensor
+from serving.local.api import check_row_count, fill_tensor
 from serving.local.models import Refusal
 
 _JSON_TYPES = {"O": (str, bytes), "f": (int, float), "i": (int,), "b": (bool,)}  # By NumPy kind.
@@ -47,6 +47,8 @@ def fill_inputs(request: Any, document: dict[str, Any], expected: Any) -> None:
     for name, info in expected.items():
         if name not in columns:
             raise Refusal(f"Missing named input: {name} in 'inputs' object.")
+        if isinstance(columns[name], list):
+            check_row_count(len(columns[name]))
         array = _to_array(name, columns[name], tf.as_dtype(info.dtype))
         fill_tensor(request.inputs[name], array, info.dtype)
 

@@ -44,8 +44,18 @@ def toy(tmp_path_factory):
     def number(text):
         return {"number": tf.strings.to_number(text)}
 
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.string, "text")])
+    def size(text):
+        return {"size": tf.strings.length(text)}
+
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.int64, "to")], autograph=False)
+    def count(to):
+        (top,) = tf.while_loop(lambda n: n < tf.reduce_max(to), lambda n: (n + 1,), [to[0] * 0])
+        return {"reached": tf.minimum(to, top)}
+
     folder = tmp_path_factory.mktemp("toy")
     signatures = {"serving_default": scale, "echo": echo, "number": number}
+    signatures |= {"size": size, "count": count}
     tf.saved_model.save(module, str(folder), signatures)
     return folder
 

@@ -3,6 +3,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import DEFAULT, Mock
 
@@ -154,7 +155,7 @@ def test_other_failures_are_not_tried_again(target, predict, code):
 
 def test_the_deadline_reaches_the_server(target, predict):
     captions(target, timeout=30)
-    assert 0 < predict.call_args.args[2] < 31
+    assert 0 < predict.call_args.args[2].deadline - time.monotonic() < 31
 
 
 def test_a_row_that_fails_its_batch_is_singled_out(target, predict):
@@ -193,6 +194,15 @@ def test_the_wrong_kind_of_input_is_named(target):
         captions(target, [PHOTOS[0]._replace(image=np.ones(7), objects=np.ones((0, 7)))])
     with Client(target) as client, pytest.raises(InputError, match="takes features only"):
         client.caption([b"photo"])
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost", "dns:///127.0.0.1"])
+def test_a_proxy_is_not_used_for_this_machine(target, monkeypatch, host):
+    with socket.socket() as dead_proxy:
+        dead_proxy.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("grpc_proxy", f"http://127.0.0.1:{dead_proxy.getsockname()[1]}")
+        monkeypatch.setenv("no_grpc_proxy", "")
+        assert captions(target.replace("127.0.0.1", host), retries=0) == CAPTIONS
 
 
 def test_no_server(feature_file, capsys):

@@ -24,7 +24,7 @@ CUT_SHORT.tensor_content = b"123"
 
 @pytest.fixture
 def channel(server):
-    with grpc.insecure_channel(server.target) as channel:
+    with grpc.insecure_channel(server.target, [("grpc.enable_http_proxy", 0)]) as channel:
         yield channel
 
 
@@ -63,10 +63,10 @@ def test_the_output_filter(channel):
 
 
 def test_a_request_may_pass_grpcs_usual_4_mib(channel):
-    text = tf.make_tensor_proto([b" " * 20 + b"7"] * 300_000)
-    spec = {"name": "toy", "signature_name": "number"}
+    text = tf.make_tensor_proto([b"7" * 2**21] * 3)
+    spec = {"name": "toy", "signature_name": "size"}
     reply = predict(channel, model_spec=spec, inputs={"text": text})
-    assert reply.outputs["number"].float_val[-1] == 7
+    assert reply.outputs["size"].int_val == [2**21] * 3
 
 
 @pytest.mark.parametrize(
