@@ -12,7 +12,8 @@ from lil_tf.vision.exif import read_orientation, turn_upright
 
 TOO_MANY_BYTES = f"too large: over {MAX_PHOTO_BYTES // 2**20} MiB"
 
-_MAX_SIDE = 65_500  # The JPEG decoder's own limit. It also bounds the memory that a resize takes.
+MAX_SIDE = 65_500  # The JPEG decoder's own limit. It also bounds the memory that a resize takes.
+SIZE_LIMIT = f"pixels; the limit is {MAX_PHOTO_PIXELS:,} in all and {MAX_SIDE:,} a side"
 
 # What else people bring, by a pattern for its first bytes. \C is any byte.
 _REFUSED = [
@@ -41,7 +42,7 @@ def decode_photo(content: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         [partial(_decode, file, name, read) for name, read, _ in known],
         default=partial(_refuse, file, too_long),
     )
-    photo = _reduced(tf.ensure_shape(photo, [None, None, 3]))
+    photo = _reduced(tf.ensure_shape(_on_white(photo), [None, None, 3]))
     photo = turn_upright(photo, read_orientation(file, exif[0], exif[1]))
     return photo, reason
 
@@ -67,8 +68,7 @@ def _decode(
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     header = read(file)
     width, height = header.width, header.height
-    too_large = (tf.maximum(width, height) > _MAX_SIDE) | (width * height > MAX_PHOTO_PIXELS)
-    limit = f" pixels; the limit is {MAX_PHOTO_PIXELS:,} in all and {_MAX_SIDE:,} a side"
+    too_large = (tf.maximum(width, height) > MAX_SIDE) | (width * height > MAX_PHOTO_PIXELS)
     size = tf.strings.reduce_join(tf.strings.as_string([width, height]), separator="x")
     reason = _first_reason(
         [
@@ -76,7 +76,7 @@ def _decode(
             (header.damaged, f"damaged: the {name} file's structure is broken"),
             (header.unsupported, f"this kind of {name} is not supported: save it as a plain JPEG"),
             (tf.minimum(width, height) < 1, f"damaged: the {name} file has no pixels"),
-            (too_large, "too large: " + size + limit),
+            (too_large, "too large: " + size + f" {SIZE_LIMIT}"),
             (True, ""),
         ]
     )
@@ -89,6 +89,20 @@ def _refuse(file: Bytes, too_long: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.
     cases = [(tf.strings.regex_full_match(opening, rf"{start}\C*"), why) for start, why in _REFUSED]
     reason = _first_reason([(too_long, TOO_MANY_BYTES), *cases])
     return _black_pixel(), reason, tf.zeros([2], tf.int64)
+
+
+def _on_white(photo: tf.Tensor) -> tf.Tensor:
+    """RGB or RGBA -> RGB. What lies under a clear pixel is arbitrary, and most often black."""
+
+    def blend() -> tf.Tensor:
+        ink = tf.cast(255 - photo[:, :, :3], tf.uint16) * tf.cast(photo[:, :, 3:], tf.uint16)
+        return 255 - tf.cast((ink + 127) // 255, tf.uint8)
+
+    def flatten() -> tf.Tensor:
+        return tf.cond(tf.reduce_min(photo[:, :, 3]) < 255, blend, lambda: photo[:, :, :3])
+
+    photo = tf.ensure_shape(photo, [None, None, None])
+    return tf.cond(tf.shape(photo)[2] > 3, flatten, lambda: photo)
 
 
 def _reduced(photo: tf.Tensor) -> tf.Tensor:

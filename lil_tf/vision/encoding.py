@@ -10,9 +10,10 @@ import tensorflow as tf
 
 from lil_tf.features import PhotoFeatures
 from lil_tf.vision.cache import Arrays, FeatureCache
-from lil_tf.vision.contents import PhotoSource, Unreadable, is_path, read_photo
+from lil_tf.vision.contents import PhotoSource, is_path, read_content
 from lil_tf.vision.encoder import Encoder
 from lil_tf.vision.networks import Networks
+from lil_tf.vision.pictures import Unreadable, decodable
 
 _PHOTOS_AT_ONCE = 3
 
@@ -37,7 +38,7 @@ class Encoding:
             for photo in photos:
                 # Read here and now: the caller may close a file or refill an array straight after.
                 try:
-                    pending.append(pool.submit(self._encode, read_photo(photo), is_path(photo)))
+                    pending.append(pool.submit(self._encode, read_content(photo), is_path(photo)))
                 except Unreadable as reason:
                     pending.append(pool.submit(str, reason))
                 if len(pending) > _PHOTOS_AT_ONCE:
@@ -56,7 +57,9 @@ class Encoding:
             return PhotoFeatures(**vectors, **detections)
         networks = self._networks()
         try:
-            pixels, error = networks.pixels(content)
+            pixels, error = networks.pixels(decodable(content))
+        except Unreadable as unreadable:
+            return str(unreadable)
         except tf.errors.InvalidArgumentError as failure:
             if "Decode" not in failure.message:  # Not this photo's fault, so not a skip.
                 raise

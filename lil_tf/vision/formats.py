@@ -4,6 +4,7 @@ A graph cannot catch an op's error, so whatever would make a decoder fail must b
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ class Header(NamedTuple):
     height: tf.Tensor
     truncated: tf.Tensor
     damaged: tf.Tensor
-    decode: Callable[[], tf.Tensor]  # -> uint8 [height, width, 3]; safe only if nothing is wrong
+    decode: Callable[[], tf.Tensor]  # -> uint8 RGB or RGBA; safe only if nothing is wrong
     unsupported: tf.Tensor | bool = False
     exif: tuple[Position, Position] = (0, 0)  # start and end
 
@@ -95,12 +96,14 @@ def read_png(file: Bytes) -> Header:
     )
     exif = first(chunks, file.holds(chunks + 4, b"eXIf"))
     pixels = first(chunks, file.holds(chunks + 4, b"IDAT"))
+    clear = (file.byte(25) >= 4) | (first(chunks, file.holds(chunks + 4, b"tRNS")) < pixels)
+    decode = partial(tf.io.decode_png, file.content)
     return Header(
         width=file.big(16, 4),
         height=file.big(20, 4),
         truncated=~file.holds(chunks[-1] + 4, b"IEND") | (chunks[-1] + 12 > file.size),
         damaged=pixels > file.size,
-        decode=lambda: tf.io.decode_png(file.content, 3),
+        decode=lambda: tf.cond(clear, partial(decode, 4), partial(decode, 3)),
         unsupported=~file.holds(12, b"IHDR"),  # Xcode's variant begins with another chunk.
         exif=(exif + 8, exif + 8 + file.big(exif, 4)),
     )
@@ -133,11 +136,15 @@ def read_webp(file: Bytes) -> Header:
     def decode() -> tf.Tensor:
         # An animation can abort the whole process in TensorFlow 2.21's decoder, so that is given
         # the first frame as a file of its own.
-        digits = (length + 4) // 256 ** np.arange(4) % 256
-        size = tf.strings.reduce_join(tf.gather([bytes([value]) for value in range(256)], digits))
-        return _only_frame(
-            b"RIFF" + size + b"WEBP" + tf.strings.substr(file.content, frame, length)
-        )
+        alpha = first(chunks, file.holds(chunks, b"ALPH"))
+
+        def lossy_alpha() -> tf.Tensor:
+            extended = b"VP8X\x0a\0\0\0\x10\0\0\0" + _little(width - 1, 3) + _little(height - 1, 3)
+            return extended + tf.strings.substr(file.content, alpha, chunk_end(alpha) - alpha)
+
+        opening = tf.cond((alpha < frame) & ~lossless, lossy_alpha, lambda: tf.constant(b""))
+        body = b"WEBP" + opening + tf.strings.substr(file.content, frame, length)
+        return _only_frame(b"RIFF" + _little(tf.cast(tf.strings.length(body), tf.int64), 4) + body)
 
     return Header(
         width,
@@ -160,15 +167,36 @@ def read_gif(file: Bytes) -> Header:
         return tf.where(length > 0, at + 1 + length, at + 3), more
 
     start = 13 + palette_size(file.byte(10))
-    frame = tf.where(file.holds(start, b"!"), walk(start + 2, step)[-1] + 1, start)
-    end = walk(frame + 11 + palette_size(file.byte(frame + 9)), step)[-1] + 1
+    pieces = walk(start + 2, step)  # Of the extensions, if there are any.
+    frame = tf.where(file.holds(start, b"!"), pieces[-1] + 1, start)
+    flags = file.byte(frame + 9)
+    pixels = frame + 10 + palette_size(flags)
+    end = walk(pixels + 1, step)[-1] + 1
+
+    def palette() -> tf.Tensor:
+        """All 256 colours, with the clear one white. The decoder would make it black."""
+        opens = tf.concat([[True], tf.equal(file.byte(pieces[:-1]), 0)], 0)
+        control = first(pieces, opens & file.holds(pieces - 1, b"\xf9") & (pieces < frame))
+        clear = tf.where(file.byte(control + 1) % 2 > 0, file.byte(control + 4), -1)
+        places = np.arange(768) + tf.where(flags >= 128, frame + 10, 13)
+        listed = places < tf.where(flags >= 128, pixels, start)
+        colours = tf.where(listed, file.byte(places), np.arange(768) // 3)
+        return _string(tf.where(tf.equal(clear, np.arange(768) // 3), np.int64(255), colours))
+
+    def decode() -> tf.Tensor:
+        # The decoder would unpack every frame of an animation, so it is given the first alone.
+        size = tf.strings.substr(file.content, frame + 5, np.int64(4))
+        interlaced = flags // 64 % 2 * 64
+        opening = b"GIF89a" + size + b"\0\0\0,\0\0\0\0" + size + _little(0x87 + interlaced, 1)
+        data = tf.strings.substr(file.content, pixels, end - pixels)
+        return _only_frame(opening + palette() + data + b";")
+
     return Header(
         width=file.little(frame + 5, 2),
         height=file.little(frame + 7, 2),
         truncated=(end > file.size) | (file.byte(end - 1) > 0),
         damaged=~file.holds(frame, b","),
-        # The decoder would unpack every frame of an animation, so the file is ended after one.
-        decode=lambda: _only_frame(tf.strings.substr(file.content, np.int64(0), end) + b";"),
+        decode=decode,
     )
 
 
@@ -179,12 +207,13 @@ def read_bmp(file: Bytes) -> Header:
     height, depth, compression = tf.abs(signed_height), file.little(28, 2), file.little(30, 4)
     row_size = (width * depth + 31) // 32 * 4
     usual_masks = tf.equal(compression, 3) & tf.equal(file.little(54, 4), 0xFF0000)
+    has_alpha = usual_masks & (depth > 24) & (header_size >= 56) & (file.byte(69) > 0)
 
     def decode() -> tf.Tensor:
         rows = tf.reshape(file.values[start : start + height * row_size], [height, row_size])
 
         def direct() -> tf.Tensor:
-            return tf.reshape(rows[:, : width * depth // 8], [height, width, -1])[:, :, :3]
+            return tf.reshape(rows[:, : width * depth // 8], [height, width, -1])
 
         def from_palette() -> tf.Tensor:
             values = np.arange(256)[:, None]
@@ -193,7 +222,11 @@ def read_bmp(file: Bytes) -> Header:
             pixels = tf.gather(tf.cast(colours, tf.uint8), tf.cast(rows, tf.int32))
             return tf.reshape(pixels, [height, -1, 3])[:, :width]
 
-        pixels = tf.reverse(tf.cond(depth > 8, direct, from_palette), [2])  # Stored as BGR.
+        stored = tf.cond(depth > 8, direct, from_palette)
+        pixels, alpha = tf.reverse(stored[:, :, :3], [2]), stored[:, :, 3:]  # Stored as BGRA.
+        # Some programs declare alpha and leave it all zero. Browsers show those as opaque.
+        clear = has_alpha & (tf.reduce_max(alpha) > 0)
+        pixels = tf.cond(clear, lambda: tf.concat([pixels, alpha], 2), lambda: pixels)
         return tf.cond(signed_height > 0, lambda: tf.reverse(pixels, [0]), lambda: pixels)
 
     supported = [
@@ -217,4 +250,12 @@ def _among(values: tf.Tensor, choices: list[int]) -> tf.Tensor:
 
 
 def _only_frame(content: tf.Tensor) -> tf.Tensor:
-    return tf.raw_ops.DecodeImage(contents=content)[0, :, :, :3]
+    return tf.raw_ops.DecodeImage(contents=content)[0]
+
+
+def _little(number: tf.Tensor, length: int) -> tf.Tensor:
+    return _string(number // 256 ** np.arange(length) % 256)
+
+
+def _string(values: tf.Tensor) -> tf.Tensor:
+    return tf.strings.reduce_join(tf.gather([bytes([value]) for value in range(256)], values))

@@ -6,12 +6,12 @@ import tensorflow as tf
 from PIL import Image
 
 from lil_tf.vision.decoding import decode_photo
-from lil_tf.vision.encoder import load_encoder
+from lil_tf.vision.encoder import Encoder
 
 
 @pytest.fixture(scope="session")
 def encoder():
-    return load_encoder("dinov2-small")
+    return Encoder("dinov2-small")
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@ import struct
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -17,17 +18,23 @@ KINDS = [
     ("JPEG", "RGB", {"restart_marker_blocks": 1}),
     ("JPEG", "RGB", {"icc_profile": b"\xff\xd9" * 50_000, "comment": b"\xff\xda\xff\xc0"}),
     *[("PNG", mode, {}) for mode in ("RGB", "RGBA", "L", "LA", "P", "1")],
-    ("PNG", "P", {"transparency": 3}),
+    *[("PNG", "P", {"transparency": clear}) for clear in (130, bytes(range(200)))],
+    ("PNG", "L", {"transparency": 130}),
+    ("PNG", "1", {"transparency": 0}),
     *[("WebP", mode, {"lossless": on}) for mode in ("RGB", "RGBA") for on in (False, True)],
     ("GIF", "P", {}),
+    *[("GIF", "P", {"transparency": 130, "include_color_table": own}) for own in (False, True)],
+    ("GIF", "L", {"transparency": 130, "comment": "!\xf9" * 300, "loop": 0}),
     ("GIF", "L", {"comment": "x" * 600, "interlace": False}),
     *[("BMP", mode, {}) for mode in ("RGB", "RGBA", "L", "P", "1")],
 ]
 
 
 def by_pillow(content):
-    picture = Image.open(io.BytesIO(content))
-    return np.asarray(picture.convert("RGBA"))[:, :, :3]
+    picture = Image.open(io.BytesIO(content)).convert("RGBA")
+    shown = Image.new("RGB", picture.size, "white")
+    shown.paste(picture, mask=picture)
+    return np.asarray(shown)
 
 
 def assert_decodes_to(result, expected):
@@ -40,9 +47,33 @@ def assert_decodes_to(result, expected):
 def test_every_kind_of_photo_decodes_as_in_pillow(decode, saved, noise, format, mode, options):
     picture = noise.convert(mode)
     if "A" in mode:
-        picture.putalpha(200)
+        picture.putalpha(noise.getchannel("G").rotate(180))
     content = saved(picture, format, **options)
     assert_decodes_to(decode(content), by_pillow(content))
+
+
+@pytest.mark.parametrize("format", ["PNG", "WebP", "GIF"])
+@pytest.mark.parametrize("frames", [1, 2])
+def test_a_cut_out_is_shown_on_white(decode, saved, format, frames):
+    picture = Image.new("RGBA", (40, 30), "black")
+    picture.paste((0, 0, 0, 0), (10, 10, 20, 20))
+    more = [Image.new("RGBA", picture.size, "red")] * (frames - 1)
+    pixels, _ = decode(saved(picture, format, save_all=True, append_images=more))
+    assert pixels[10:20, 10:20].min() == 255
+    assert pixels[:10].max() < 5
+
+
+def test_one_colour_of_an_rgb_png_may_be_clear(decode, saved, noise):
+    expected = np.array(noise)
+    expected[2, 3] = 255
+    assert_decodes_to(decode(saved(noise, "PNG", transparency=noise.getpixel((3, 2)))), expected)
+
+
+@pytest.mark.parametrize(("alpha", "red"), [(51, [255, 204, 204]), (0, [255, 0, 0])])
+def test_a_bmp_has_alpha_if_it_declares_and_uses_it(decode, alpha, red):
+    masks = (0xFF0000, 0xFF00, 0xFF, 0xFF000000)
+    header = struct.pack("<2sI4xIIiiHHI20x4I52x", b"BM", 126, 122, 108, 1, 1, 1, 32, 3, *masks)
+    assert_decodes_to(decode(header + bytes([0, 0, 255, alpha])), [[red]])
 
 
 def test_cmyk(decode, saved, noise):
@@ -135,6 +166,25 @@ def test_what_is_not_a_photo_is_named(decode, content, reason):
 @given(st.sampled_from([b"", b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n", b"GIF89a", b"BM"]), st.binary())
 def test_junk_gets_a_reason_and_never_an_exception(decode, signature, junk):
     assert decode(signature + junk)[1]
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@given(st.lists(st.tuples(st.integers(0, 199), st.integers(0, 255)), min_size=1, max_size=4))
+def test_a_changed_header_gives_pixels_or_a_reason(decode, saved, noise, format, changes):
+    picture = noise.convert("RGB" if format == "JPEG" else "RGBA")
+    if format != "JPEG":
+        picture.putalpha(noise.getchannel("G"))
+    content = bytearray(saved(picture, format))
+    for at, value in changes:
+        content[at] = value
+    try:
+        pixels, reason = decode(bytes(content))
+    except tf.errors.InvalidArgumentError as error:
+        # Only a decoder may fail, which is what `Encoding` reports as damage.
+        assert "Decode" in error.message
+    else:
+        assert pixels.shape[2] == 3
+        assert pixels.shape[:2] == (1, 1) if reason else pixels.size
 
 
 def test_a_stray_marker_in_a_jpeg_scan_is_damage(decode, saved, noise):

@@ -1,0 +1,217 @@
+import contextlib
+import io
+import os
+import struct
+
+import numpy as np
+import pillow_heif
+import pytest
+import tensorflow as tf
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image, ImageOps
+
+from lil_tf.limits import MAX_PHOTO_BYTES
+from lil_tf.vision import pictures
+from lil_tf.vision.contents import Unreadable, read_photo
+
+
+@pytest.fixture(scope="session")
+def seen(decode):
+    def seen(photo):
+        pixels, reason = decode(read_photo(photo))
+        assert reason == ""
+        return pixels
+
+    return seen
+
+
+@pytest.fixture(scope="session")
+def stored(saved):
+    """A picture as HEIC, AVIF or TIFF, at the best quality."""
+
+    def stored(picture, format, orientation=1):
+        exif = Image.Exif()
+        exif[0x0112] = orientation
+        if format == "TIFF":
+            return saved(picture, format, exif=exif)
+        if format == "AVIF":
+            return saved(picture, format, exif=exif, quality=100, subsampling="4:4:4")
+        file = io.BytesIO()
+        heif = pillow_heif.from_pillow(picture)
+        heif.save(file, quality=-1, chroma=444, exif=exif.tobytes())
+        return file.getvalue()
+
+    return stored
+
+
+def refusal(photo):
+    with pytest.raises(Unreadable) as caught:
+        read_photo(photo)
+    assert len(str(caught.value)) <= 200
+    return str(caught.value)
+
+
+@pytest.mark.parametrize("format", ["JPEG", "MPO", "PNG"])
+def test_a_format_that_the_graph_reads_keeps_its_bytes(tmp_path, saved, noise, format):
+    content, path = saved(noise, format), tmp_path / "photo"
+    path.write_bytes(content)
+    written = io.BytesIO()
+    written.write(content)
+    reading, writing = os.pipe()
+    os.write(writing, content)
+    os.close(writing)
+    with open(path, "rb") as file, open(reading, "rb", buffering=0) as pipe:
+        files = [file, pipe, written, tf.io.gfile.GFile(path, "rb")]
+        for photo in [path, str(path), content, bytearray(content), memoryview(content), *files]:
+            assert read_photo(photo) == content
+
+
+@pytest.mark.parametrize("format", ["HEIC", "AVIF", "TIFF"])
+@pytest.mark.parametrize("orientation", [1, 2, 6, 7])
+def test_other_formats_come_upright_through_pillow(seen, stored, noise, format, orientation):
+    tagged = noise.copy()
+    tagged.getexif()[0x0112] = orientation
+    expected = np.asarray(ImageOps.exif_transpose(tagged), int)
+    pixels = seen(stored(noise, format, orientation))
+    assert_allclose(pixels, expected, atol=0 if format == "TIFF" else 6)
+
+
+@pytest.mark.parametrize("format", ["HEIC", "AVIF", "TIFF"])
+def test_other_formats_are_shown_on_white(seen, stored, format):
+    assert seen(stored(Image.new("RGBA", (32, 32)), format)).min() == 255
+
+
+@pytest.mark.filterwarnings("ignore")  # Pillow warns of much that it then refuses.
+@pytest.mark.parametrize("format", ["HEIC", "AVIF", "TIFF"])
+def test_damage_to_other_formats_gives_pixels_or_a_reason(stored, noise, format):
+    whole = stored(noise, format)
+    assert refusal(whole[:-300]).startswith("damaged")
+    assert refusal(whole[:16]).startswith("damaged")
+
+    @given(st.integers(12, 400), st.integers(0, 255))
+    def change(at, value):
+        with contextlib.suppress(Unreadable):
+            content = read_photo(whole[:at] + bytes([value]) + whole[at + 1 :])
+            assert content.startswith((b"BM", b"\x89PNG"))
+
+    change()
+
+
+def test_a_raw_files_thumbnail_is_not_taken_for_the_photo(saved, noise):
+    assert refusal(saved(noise, "TIFF", tiffinfo={254: 1})).startswith("camera raw")
+
+
+@pytest.mark.parametrize("mode", Image.MODES)
+def test_every_mode_of_pillow(seen, mode):
+    grey = np.arange(0, 250, 10, np.uint8).reshape(5, 5)
+    if mode.startswith("I;16"):
+        deep = (grey.astype(int) * 257).astype(">u2" if mode.endswith("B") else "<u2")
+        picture = Image.frombytes(mode, (5, 5), deep.tobytes())
+    else:
+        grey = (grey > 99) * np.uint8(255) if mode == "1" else grey
+        between = {"La": "LA", "RGBa": "RGBA", "LAB": "RGB", "HSV": "RGB"}.get(mode, "L")
+        picture = Image.fromarray(grey).convert(between).convert(mode)
+    assert_allclose(seen(picture), np.dstack([grey] * 3).astype(int), atol=1)
+
+
+@pytest.mark.parametrize(
+    ("format", "mode", "options"),
+    [
+        ("PNG", "RGBA", {}),
+        ("PNG", "P", {"transparency": 130}),
+        ("PNG", "L", {"transparency": 130}),
+        ("PNG", "I;16", {"transparency": 130}),
+        ("JPEG", "RGB", {}),
+    ],
+)
+@pytest.mark.parametrize("orientation", [1, 3, 4, 5, 8])
+def test_an_opened_image_is_seen_as_its_file_is(
+    seen, saved, noise, format, mode, options, orientation
+):
+    picture, exif = noise.convert("L" if mode == "I;16" else mode).convert(mode), Image.Exif()
+    exif[0x0112] = orientation
+    if mode == "RGBA":
+        picture.putalpha(noise.getchannel("G"))
+    content = saved(picture, format, exif=exif, **options)
+    opened = Image.open(io.BytesIO(content))
+    assert_allclose(seen(opened), seen(content).astype(int), atol=int(mode == "I;16"))
+    assert (opened.size, opened.getexif()[0x0112]) == (noise.size, orientation)
+
+
+@pytest.mark.filterwarnings("ignore")
+@given(st.binary(max_size=40), st.sampled_from([b"", b"II*\0\x08\0\0\0\x01\0\x12\x01"]))
+def test_damaged_exif_does_not_lose_an_image(seen, noise, junk, opening):
+    picture = noise.copy()
+    picture.info["exif"] = b"Exif\0\0" + opening + junk
+    assert_array_equal(np.sort(seen(picture), None), np.sort(noise, None))
+
+
+def test_arrays(seen, noise):
+    colour = np.asarray(noise)
+    grey, clear = colour[:, :, 0], np.dstack([colour, (colour[:, :, 0] > 99) * np.uint8(255)])
+    for array, expected in [
+        (colour, colour),
+        (colour[::2, ::-1, ::-1], colour[::2, ::-1, ::-1]),
+        (colour / 255, colour),
+        (np.float16(colour / 255), colour),
+        (tf.constant(colour), colour),
+        (grey, np.dstack([grey] * 3)),
+        (grey[:, :, None], np.dstack([grey] * 3)),
+        (clear, np.where(clear[:, :, 3:], colour, 255)),
+    ]:
+        assert_array_equal(seen(array), expected)
+
+
+@pytest.mark.parametrize(
+    ("photo", "reason"),
+    [
+        (np.zeros((3, 20, 30), np.uint8), "shape [3, 20, 30]"),
+        (np.zeros((2, 20, 30, 3), np.uint8), "shape [2, 20, 30, 3]"),
+        (np.zeros(9, np.uint8), "shape [9]"),
+        (np.zeros((0, 5, 3)), "no pixels"),
+        (np.zeros((4, 5, 3), np.int64), "of int64"),
+        (np.full((4, 5), 200.0), "floats from 200 to 200"),
+        (np.full((4, 5), -1.0), "floats from -1"),
+        (np.full((4, 5), np.nan), "floats from nan"),
+        (np.broadcast_to(0.5, (12_000, 12_000, 3)), "too large: 12000x12000 pixels"),
+        (Image.new("L", (70_000, 1)), "too large: 70000x1 pixels"),
+        (Image.new("I", (2, 2), -5), "values from -5"),
+        (None, "got NoneType"),
+        ([0] * 100_000, "got list"),
+        (io.StringIO("text"), "open it with 'rb'"),
+        (io.TextIOWrapper(io.BytesIO(b"\xff\xd8"), "utf-8"), "open it with 'rb'"),
+        ("A" * 100_000, "cannot be read"),
+        (os.fsdecode(b"caf\xe9.jpg"), "not UTF-8"),
+    ],
+    ids=lambda value: (
+        value[:20].encode(errors="replace").decode() if isinstance(value, str) else ""
+    ),
+)
+def test_what_is_no_photo_is_refused_in_a_few_words(photo, reason):
+    assert reason in refusal(photo)
+
+
+def test_closed_files_are_refused(saved, noise):
+    file = io.BytesIO(saved(noise, "PNG"))
+    picture = Image.open(file)
+    file.close()
+    assert "closed" in refusal(file)
+    assert "closed" in refusal(picture)
+
+
+def test_limits_hold_before_decoding(saved, noise):
+    class Endless:
+        read = staticmethod(bytes)
+
+    assert refusal(Endless()) == refusal(bytes(MAX_PHOTO_BYTES + 1)) == "too large: over 200 MiB"
+    content = saved(noise, "TIFF")
+    for tag, side in [(256, 30), (257, 21)]:
+        content = content.replace(*(struct.pack("<HHII", tag, 4, 1, n) for n in (side, 12_000)))
+    assert refusal(content).startswith("too large: 12000x12000 pixels")
+
+
+def test_pixels_too_many_for_one_file_are_halved(seen, noise, monkeypatch):
+    monkeypatch.setattr(pictures, "_MOST_PIXEL_BYTES", 1000)
+    assert_array_equal(seen(noise), noise.reduce(2))
