@@ -1,7 +1,7 @@
 """Measures how often a box's phrase names what the detector saw, against the photo's caption.
 
 Also, for caption words that name a detected object, how often they are linked to such an object.
-What counts as naming is a model-labelled table, in object_words.py. Prints one JSON object.
+What counts as naming is in lil_tf/text/object_words.py. Prints one JSON object.
 """
 
 import argparse
@@ -12,10 +12,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
-from benchmarks.object_words import names
 from lil_tf.command import Parser, run_command, whole_number
 from lil_tf.errors import InputError
 from lil_tf.settings import Decoding
+from lil_tf.text.object_words import mentions
+from lil_tf.vision.labels import LABELS
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -29,6 +30,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--split", default="test")
     parser.add_argument("--photos", type=whole_number, metavar="N", help="a seeded sample of N")
     return run_command(parser, _measure, argv)
+
+
+def names(label: str, text: str) -> bool:
+    return any(LABELS.index(label) in found.labels for found in mentions(text.split()))
 
 
 def _measure(flags: argparse.Namespace) -> None:
