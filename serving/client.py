@@ -11,17 +11,16 @@ from typing import TYPE_CHECKING, Any, Self
 
 from lil_tf.command import Parser, run_command, whole_number
 from lil_tf.errors import InputError
-from lil_tf.limits import MAX_OBJECTS, MAX_PHOTO_BYTES
+from lil_tf.limits import MAX_OBJECTS
 from lil_tf.settings import Decoding, add_decoding_flags, decoding_from_flags
 
 if TYPE_CHECKING:
     import grpc
 
     from lil_tf.features import PhotoFeatures
+    from lil_tf.vision.contents import PhotoSource
 
 __all__ = ["Client", "Reply"]
-
-_Photo = bytes | str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,7 @@ class Reply:
     n_best: list[dict[str, Any]] = field(default_factory=list)  # caption, log_prob; best first
     objects: list[dict[str, Any]] = field(default_factory=list)  # label, score, box
     version: int | None = None  # Of the model that answered.
+    confidence: float | None = None  # From 0 to 1. An older export gives none.
 
 
 class Client:
@@ -77,8 +77,8 @@ class Client:
             target, spec, credentials, timeout, retries, max_message_bytes
         )
 
-    def caption(self, photos: Iterable[_Photo], **options: Any) -> list[Reply]:
-        """Each photo is a path, or a file's bytes. The options are those of `Captioner.caption`."""
+    def caption(self, photos: Iterable["PhotoSource"], **options: Any) -> list[Reply]:
+        """The photos and the options are those of `Captioner.caption`."""
         if isinstance(photos, bytes | str | os.PathLike):
             raise TypeError("caption() takes a list of photos")
         return list(self._ask("describe", map(_photo_row, photos), Decoding(**options)))
@@ -103,18 +103,13 @@ class Client:
         return map(_reply, self._connection.predict(signature, rows, self._batch_size))
 
 
-def _photo_row(photo: _Photo) -> dict[str, Any]:
-    import tensorflow as tf
+def _photo_row(photo: "PhotoSource") -> dict[str, Any]:
+    from lil_tf.vision.contents import Unreadable, read_photo
 
-    if isinstance(photo, bytes):
-        return {"image_bytes": photo}
     try:
-        with tf.io.gfile.GFile(os.fspath(photo), "rb") as file:
-            if file.size() > MAX_PHOTO_BYTES:
-                return {"error": f"too large: over {MAX_PHOTO_BYTES // 2**20} MiB".encode()}
-            return {"image_bytes": file.read()}
-    except tf.errors.OpError as error:
-        return {"error": f"cannot be read: {error.message}".encode()}
+        return {"image_bytes": read_photo(photo)}
+    except Unreadable as reason:
+        return {"error": str(reason).encode(errors="replace")}
 
 
 def _feature_row(photo: "PhotoFeatures") -> dict[str, Any]:
@@ -141,7 +136,8 @@ def _reply(row: dict[str, Any]) -> Reply:
         for slot in range(row["object_count"])
     ]
     caption, log_prob = row["caption"].decode(), float(row["log_prob"])
-    return Reply(caption, log_prob, n_best=n_best, objects=objects, version=row["version"])
+    confidence = float(row["confidence"]) if "confidence" in row else None
+    return Reply(caption, log_prob, "", n_best, objects, row["version"], confidence)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -203,6 +199,8 @@ def _find_rows(flags: argparse.Namespace) -> tuple[list[str], str, Iterable[dict
     photos = find_photos(flags.photos)
     if not photos:
         raise InputError(f"found no photos in {', '.join(flags.photos)}")
+    if len({photo.name for photo in photos}) < len(photos):
+        photos = [photo._replace(name=photo.path) for photo in dict.fromkeys(photos)]
     return [photo.name for photo in photos], "describe", (_photo_row(p.path) for p in photos)
 
 

@@ -1,3 +1,4 @@
+import io
 import json
 import shutil
 import socket
@@ -12,6 +13,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from grpc import StatusCode
+from PIL import Image
 
 from lil_tf.errors import InputError
 from lil_tf.features import PhotoFeatures
@@ -68,6 +70,20 @@ def feature_file(tmp_path):
     return str(path)
 
 
+@pytest.fixture
+def sent(monkeypatch):
+    """The rows that the client would send. Each is answered with an error."""
+    rows = []
+
+    def note(self, signature, given, batch_size):
+        for row in given:
+            rows.append(row)
+            yield {"error": b"noted"}
+
+    monkeypatch.setattr(_connection.Connection, "predict", note)
+    return rows
+
+
 def captions(target, photos=PHOTOS, **settings):
     with Client(target, **settings) as client:
         return [reply.caption or reply.error for reply in client.caption_features(photos)]
@@ -99,7 +115,7 @@ def test_the_first_export_format_is_still_served(server):
 def test_a_reply_has_the_n_best_and_the_objects(target):
     with Client(target, label="stable") as client:
         (reply,) = client.caption_features(PHOTOS[1:2], beam_width=5)
-    assert reply.version == 3
+    assert (reply.version, reply.confidence) == (3, None)
     assert reply.n_best[0] == {"caption": CAPTIONS[1], "log_prob": reply.log_prob}
     assert len({entry["caption"] for entry in reply.n_best}) == 5
     assert reply.objects == [{"label": "dog", "score": 0.75, "box": [0, 0.25, 0.5, 1]}]
@@ -133,7 +149,7 @@ def test_rows_that_cannot_be_sent_fail_alone(target, tmp_path):
     with Client(target, max_message_bytes=2**16) as client:
         large, missing = client.caption([bytes(2**16), tmp_path / "absent.jpg"])
     assert "message size limit" in large.error
-    assert "cannot be read" in missing.error
+    assert "does not exist" in missing.error
 
 
 @pytest.mark.parametrize("code", [StatusCode.UNAVAILABLE, StatusCode.RESOURCE_EXHAUSTED])
@@ -221,6 +237,27 @@ def test_the_command_prints_one_line_for_each_photo(target, feature_file, capsys
     lines = map(json.loads, capsys.readouterr().out.splitlines())
     found = [(line["image_id"], line["caption"]) for line in lines]
     assert found == [("a.jpg", "a dog"), ("b\n.jpg", "two cats")]
+
+
+def test_equal_names_in_two_folders_get_two_ids(target, sent, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for folder in "ab":
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "1.jpg").write_text(folder)
+    main(["--target", target, "--json", "a", "b", "a"])
+    lines = map(json.loads, capsys.readouterr().out.splitlines())
+    assert [line["image_id"] for line in lines] == ["a/1.jpg", "b/1.jpg"]
+    assert [row["image_bytes"] for row in sent] == [b"a", b"b"]
+
+
+@pytest.mark.parametrize("kind", ["TIFF", "AVIF"])
+def test_formats_that_the_graph_lacks_are_converted(target, sent, tmp_path, kind):
+    Image.new("RGB", (40, 30), (200, 100, 0)).save(file := io.BytesIO(), kind)
+    (tmp_path / "photo").write_bytes(file.getvalue())
+    with Client(target) as client:
+        client.caption([tmp_path / "photo", file.getvalue()])
+    pixels = [tf.io.decode_image(row["image_bytes"], 3) for row in sent]
+    np.testing.assert_allclose(pixels, np.broadcast_to([200, 100, 0], (2, 30, 40, 3)), atol=4)
 
 
 def test_tls(serve, base, feature_file, tmp_path, capsys):
