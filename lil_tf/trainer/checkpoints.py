@@ -1,6 +1,8 @@
 """A run folder while it trains: claiming it, saving to it, and resuming from it."""
 
+import io
 import json
+import logging
 from dataclasses import asdict, dataclass, field
 
 import numpy as np
@@ -13,7 +15,10 @@ from lil_tf.trainer.beginning import differences
 from lil_tf.trainer.optimizer import Optimizer
 
 _CHECKPOINT = "checkpoint.npz"
+_EARLIER_CHECKPOINT = "checkpoint-before.npz"
 _HISTORY = "history.json"  # Written last: a run that has one is finished.
+
+_log = logging.getLogger("lil_tf")
 
 
 @dataclass
@@ -28,10 +33,11 @@ class RunFolder:
 
     def __init__(self, path: str) -> None:
         self.path = path
+        self._newest_is_whole = False
 
     @property
     def finished(self) -> bool:
-        return self._has(_HISTORY)
+        return self._has(_HISTORY) and self._has(WEIGHTS)
 
     def check(self, wanted: Description) -> None:
         """Refuses a folder that holds another run."""
@@ -57,25 +63,57 @@ class RunFolder:
     def claim(self, description: Description) -> None:
         if not self._has(DESCRIPTION):
             description.save(self.path)
+        if self._has(_HISTORY):
+            _log.warning("warning: %s has lost its %s, so it is trained again.", self.path, WEIGHTS)
+            self._remove(_HISTORY)
         for name in tf.io.gfile.listdir(self.path):
             if name.startswith((_CHECKPOINT, WEIGHTS)) and name.endswith(storage.PARTIAL_SUFFIX):
-                tf.io.gfile.remove(storage.join(self.path, name))
+                self._remove(name)
 
     def save(self, optimizer: Optimizer, progress: Progress) -> None:
         state = {**optimizer.state(), "progress": np.array(json.dumps(asdict(progress)))}
-        storage.write_arrays(storage.join(self.path, _CHECKPOINT), state)
+        newest = storage.join(self.path, _CHECKPOINT)
+        buffer = io.BytesIO()
+        np.savez(buffer, **state)
+        with storage.replacing(newest) as partial:
+            with tf.io.gfile.GFile(partial, "wb") as file:
+                file.write(buffer.getvalue())
+            if self._newest_is_whole and self._has(_CHECKPOINT):
+                earlier = storage.join(self.path, _EARLIER_CHECKPOINT)
+                tf.io.gfile.rename(newest, earlier, overwrite=True)
+        self._newest_is_whole = True
 
     def resume(self, optimizer: Optimizer) -> Progress:
-        if not self._has(_CHECKPOINT):
-            return Progress()
-        state = storage.read_arrays(storage.join(self.path, _CHECKPOINT))
-        optimizer.restore(state)
-        return Progress(**json.loads(state["progress"].item()))
+        """From the newest checkpoint that is whole. A power cut or a broken copy can spoil one."""
+        faults = []
+        for name in filter(self._has, (_CHECKPOINT, _EARLIER_CHECKPOINT)):
+            try:
+                state = storage.read_arrays(storage.join(self.path, name))
+            except InputError as error:
+                faults.append(str(error).rstrip("."))
+                continue
+            if faults:
+                _log.warning("warning: %s. Going back to %s.", faults[0], name)
+            optimizer.restore(state)
+            self._newest_is_whole = name == _CHECKPOINT
+            progress = Progress(**json.loads(state["progress"].item()))
+            if not self._has(WEIGHTS):  # Or no model would be kept until one beat the lost one.
+                progress.best_cider = None
+            return progress
+        if faults:
+            raise InputError(
+                f"{'; '.join(faults)}. There is no earlier checkpoint. Restore a copy, or delete "
+                "what is damaged, and the same command trains from the first step."
+            )
+        return Progress()
 
     def finish(self, progress: Progress) -> None:
         storage.write_json(storage.join(self.path, _HISTORY), asdict(progress))
-        if self._has(_CHECKPOINT):
-            tf.io.gfile.remove(storage.join(self.path, _CHECKPOINT))
+        for name in filter(self._has, (_EARLIER_CHECKPOINT, _CHECKPOINT)):
+            self._remove(name)
 
     def _has(self, name: str) -> bool:
         return tf.io.gfile.exists(storage.join(self.path, name))
+
+    def _remove(self, name: str) -> None:
+        tf.io.gfile.remove(storage.join(self.path, name))
