@@ -16,7 +16,8 @@ from lil_tf import storage
 from lil_tf.data.records import Records, Shard
 from lil_tf.features import Features
 from lil_tf.limits import MAX_CAPTION_WORDS
-from lil_tf.text.vocabulary import END, UNKNOWN, Vocabulary
+from lil_tf.text.spelling import Speller
+from lil_tf.text.vocabulary import END, Vocabulary
 
 _WINDOW_VALUES = 8192 * 384  # Photos in a window, times their feature size.
 _LENGTH_JITTER = 6.0  # In words. Mixes the lengths in a batch, and changes its members.
@@ -46,10 +47,7 @@ class Batches:
         self._steps = [math.ceil(self._rows(window) / batch_size) for window in self._windows]
         self.steps_per_epoch = sum(self._steps)
         self.rows_per_epoch = self._rows(shards)
-        ids = tf.range(len(vocabulary))
-        self._ids = tf.lookup.StaticHashTable(
-            tf.lookup.KeyValueTensorInitializer(vocabulary.words, ids), UNKNOWN
-        )
+        self._speller = Speller(vocabulary)
 
     def from_step(self, step: int) -> Iterator[Batch]:
         """Goes on without end."""
@@ -93,9 +91,7 @@ class Batches:
         examples = tf.data.TFRecordDataset(paths).batch(tf.cast(photos, tf.int64) + 1)
         window = _parse(tf.data.Dataset.get_single_element(examples))
         tf.debugging.assert_equal(tf.cast(window["image"].nrows(), tf.int32), photos)
-        words = tf.strings.split(window["words"].values, " ")
-        captions = words.with_values(self._ids.lookup(words.values))
-        captions = tf.concat([captions, tf.fill([captions.nrows(), 1], END)], axis=1)
+        captions = read_targets(self._speller, window["captions"].values, window["words"].values)
         if self._by_photo:
             targets = window["words"].with_values(captions)
             photo, length = tf.range(photos), tf.zeros([photos])
@@ -126,9 +122,19 @@ class Batches:
         return tf.data.Dataset.from_tensor_slices(shuffled[skip:]).map(batch)
 
 
+def read_targets(speller: Speller, captions: tf.Tensor, words: tf.Tensor) -> tf.RaggedTensor:
+    """The two fields of records, [N] each -> ids, then END: [N, None]"""
+    if speller.vocabulary.style:
+        ids = speller.read(captions)
+    else:
+        split = tf.strings.split(words, " ")
+        ids = split.with_values(speller.look_up(split.values))
+    return tf.concat([ids, tf.fill([ids.nrows(), 1], END)], axis=1)
+
+
 def _parse(examples: tf.Tensor) -> dict[str, tf.RaggedTensor]:
     kinds: dict[str, Any] = dict.fromkeys(["image", "objects", "boxes", "scores"], tf.float32)
-    kinds |= {"labels": tf.int64, "words": tf.string}
+    kinds |= {"labels": tf.int64, "captions": tf.string, "words": tf.string}
     fields = {
         name: tf.io.RaggedFeature(kind, row_splits_dtype=tf.int64) for name, kind in kinds.items()
     }

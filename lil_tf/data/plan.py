@@ -17,7 +17,7 @@ from lil_tf.data.sources import Source
 from lil_tf.data.splits import complete_splits, seeded_order, split_named
 from lil_tf.errors import InputError
 from lil_tf.limits import MAX_CAPTION_WORDS
-from lil_tf.text.words import tokenize
+from lil_tf.text.words import composed, tokenize
 
 PHOTOS_PER_SHARD = 256
 _TOKENIZE_BATCH = 4096
@@ -121,7 +121,7 @@ def _gather(
             skipped.append(Skipped(f"captions {fault}", f"{excerpt(match)} ({caption.place})"))
         else:
             photo = photos.setdefault(match, Photo(match, caption.image_id))
-            photo.captions.append(caption.text)
+            photo.captions.append(composed(caption.text))
             photo.words.append(" ".join(words))
             if caption.split:
                 photo.splits.add(split_named(caption.split, f"{caption.place} of the captions"))

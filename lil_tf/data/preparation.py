@@ -11,7 +11,7 @@ from lil_tf import storage
 from lil_tf.data.entries import Skipped, excerpt
 from lil_tf.data.plan import Photo, Plan, PlannedShard
 from lil_tf.data.records import Record, Records, Shard, write_shard
-from lil_tf.data.sources import Source
+from lil_tf.data.sources import Photos, Source
 from lil_tf.data.summary import full_list, summarize
 from lil_tf.data.word_counts import (
     DEFAULT_MIN_COUNT,
@@ -22,6 +22,8 @@ from lil_tf.data.word_counts import (
 )
 from lil_tf.data.workspace import SKIPPED, Workspace
 from lil_tf.errors import InputError
+from lil_tf.settings import STYLES
+from lil_tf.text.style import learn_style
 from lil_tf.text.vocabulary import Vocabulary
 
 _REPEATS_SHOWN = 10
@@ -30,12 +32,13 @@ _SECONDS_BETWEEN_LOGS = 30  # Where there is no terminal for a progress bar.
 _log = logging.getLogger("lil_tf")
 
 
-def prepare(
+def write_records(
     plan: Plan,
     source: Source,
     folder: str,
     *,
     min_count: int | None,
+    style: str | None,
     overwrite: bool,
     worker: int,
     workers: int,
@@ -44,7 +47,8 @@ def prepare(
     choose_min_count(count_words(plan.splits["train"]), min_count)  # Fail now, not hours later.
     workspace = Workspace(folder, {**plan.inputs, "--min-count": min_count}, alone=workers == 1)
     workspace.check(overwrite)
-    if workspace.is_finished():
+    # The style is in the manifest alone, so another one needs no other shards.
+    if workspace.is_finished() and style in (None, _style_of(Records.open(folder).vocabulary)):
         return f"{folder} already holds these records. Nothing to do."
     _warn_of_repeats(plan.repeats())
 
@@ -71,7 +75,7 @@ def prepare(
             f"Worker {worker} of {workers} is done. Shards left to other workers: {len(waiting)}. "
             f"The last to finish publishes {folder}."
         )
-    return _publish(plan, source, workspace, min_count)
+    return _publish(plan, source, workspace, min_count, style or STYLES[0])
 
 
 def _warn_of_repeats(repeats: list[str]) -> None:
@@ -100,7 +104,9 @@ def _write(shard: PlannedShard, source: Source, workspace: Workspace, progress: 
     workspace.write_receipt(shard, failures)
 
 
-def _publish(plan: Plan, source: Source, workspace: Workspace, asked_min_count: int | None) -> str:
+def _publish(
+    plan: Plan, source: Source, workspace: Workspace, asked_min_count: int | None, style: str
+) -> str:
     shards: dict[str, list[Shard]] = defaultdict(list)
     splits: dict[str, list[Photo]] = defaultdict(list)
     failures: dict[str, str] = {}
@@ -109,8 +115,8 @@ def _publish(plan: Plan, source: Source, workspace: Workspace, asked_min_count: 
             raise InputError(f"another command is writing other records to {workspace.folder}")
         failures |= receipt.failures
         if photos := [photo for photo in shard.photos if photo.name not in receipt.failures]:
-            captions = sum(len(photo.captions) for photo in photos)
-            shards[shard.split].append(Shard(shard.file, len(photos), captions))
+            count = sum(len(photo.captions) for photo in photos)
+            shards[shard.split].append(Shard(shard.file, len(photos), count))
             splits[shard.split] += photos
     unread = [f"{excerpt(name)}: {excerpt(why)}" for name, why in sorted(failures.items())]
     if "train" not in splits:
@@ -119,6 +125,11 @@ def _publish(plan: Plan, source: Source, workspace: Workspace, asked_min_count: 
         _log.warning(f"Warning: there is no {split} split, as none of its photos could be read.")
 
     vocabulary, min_count = _vocabulary(splits["train"], asked_min_count)
+    if style != "lower":
+        captions = (text for photo in splits["train"] for text in photo.captions)
+        vocabulary = vocabulary.styled(
+            *learn_style(captions, vocabulary, style == "written", min_count)
+        )
     skipped = [Skipped("photos that could not be read", item) for item in unread] + plan.skipped
     list_path = storage.join(workspace.folder, SKIPPED)
     storage.write_bytes(list_path, full_list(skipped, plan.repeats()).encode())
@@ -129,9 +140,18 @@ def _publish(plan: Plan, source: Source, workspace: Workspace, asked_min_count: 
         vocabulary=vocabulary,
         splits=dict(shards),
         source=workspace.source,
+        encoder_digest=source.encoder_digest,
     )
     records.publish()
+    if isinstance(source, Photos):
+        _log.info(f"Encoded {source.encoded:,} photos. The others' features were known already.")
     return summarize(records, splits, min_count, skipped, list_path)
+
+
+def _style_of(vocabulary: Vocabulary) -> str:
+    if vocabulary.style is None:
+        return "lower"
+    return "written" if vocabulary.style.faithful else "sentence"
 
 
 def _vocabulary(train: list[Photo], asked: int | None) -> tuple[Vocabulary, int]:

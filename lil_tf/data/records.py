@@ -17,7 +17,7 @@ from lil_tf.text.vocabulary import Vocabulary
 
 MANIFEST = "manifest.json"
 _FORMAT = "lil-tf records"
-_VERSION = 1
+_VERSION = 2
 
 
 class Record(NamedTuple):
@@ -45,6 +45,7 @@ class Records:
     vocabulary: Vocabulary
     splits: dict[str, list[Shard]]  # Only splits that have photos.
     source: str  # A digest of the captions, photos and options that the records were made from.
+    encoder_digest: str | None = None  # Unknown for features of one's own, and in version 1.
 
     @classmethod
     def open(cls, folder: str) -> "Records":
@@ -54,12 +55,13 @@ class Records:
                 folder=folder,
                 encoder=manifest["encoder"],
                 feature_size=manifest["feature_size"],
-                vocabulary=Vocabulary.load(folder, manifest["vocabulary"]),
+                vocabulary=Vocabulary.load(folder, manifest),
                 splits={
                     split: [Shard(**shard) for shard in shards]
                     for split, shards in manifest["splits"].items()
                 },
                 source=manifest["source"],
+                encoder_digest=manifest.get("encoder_digest"),
             )
         except (KeyError, TypeError, AttributeError) as error:
             path = storage.join(folder, MANIFEST)
@@ -67,13 +69,13 @@ class Records:
 
     def publish(self) -> None:
         """Writes the vocabulary and the manifest, once every shard is in place."""
-        self.vocabulary.save(self.folder)
         manifest = {
             "format": _FORMAT,
             "version": _VERSION,
             "encoder": self.encoder,
+            "encoder_digest": self.encoder_digest,
             "feature_size": self.feature_size,
-            "vocabulary": self.vocabulary.digest,
+            **self.vocabulary.save(self.folder),
             "source": self.source,
             "splits": {split: list(map(asdict, shards)) for split, shards in self.splits.items()},
         }

@@ -1,7 +1,8 @@
 """Where features come from: a folder of photos, or a features file."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol
 
@@ -10,6 +11,8 @@ import tensorflow as tf
 from lil_tf.data.feature_file import read_feature_file
 from lil_tf.errors import InputError
 from lil_tf.features import PhotoFeatures
+from lil_tf.vision.cache import FeatureCache
+from lil_tf.vision.contents import Unreadable, is_path, read_photo
 from lil_tf.vision.encoder import Encoder
 from lil_tf.vision.encoding import Encoding
 from lil_tf.vision.files import find_photos
@@ -37,14 +40,13 @@ class Source(Protocol):
         """For each photo its features, or why it has none."""
 
 
-class PhotoFolder:
-    def __init__(self, path: str, encoder: Encoder) -> None:
-        if not tf.io.gfile.isdir(path):
-            raise InputError(f"--images {path} is not a folder")
-        self._paths = {photo.name: photo.path for photo in find_photos([path])}
-        self._encoding = Encoding(encoder)
+class Photos:
+    """Photos by name, each a path or the bytes of a file."""
+
+    def __init__(self, path: str, photos: Mapping[str, str | bytes], encoder: Encoder) -> None:
+        self._photos, self._encoding = photos, Encoding(encoder)
         self.path = path
-        self.names = list(self._paths)
+        self.names = list(photos)
         self.encoder: str | None = encoder.name
         self.encoder_digest: str | None = encoder.digest
         self.feature_size = encoder.width
@@ -59,14 +61,35 @@ class PhotoFolder:
         return self._encoding.computed
 
     def digests(self, names: Sequence[str]) -> list[str]:
+        def digest(photo: str | bytes) -> str:
+            return file_digest(photo) if isinstance(photo, str) else FeatureCache.key(photo)
+
         with ThreadPoolExecutor(8) as pool:  # Reading from a bucket is mostly waiting.
-            return list(pool.map(file_digest, (self._paths[name] for name in names)))
+            return list(pool.map(digest, (self._photos[name] for name in names)))
 
     def load(self) -> None:
         self._encoding.encoder.fetch()
 
     def features(self, names: Sequence[str]) -> Iterator[PhotoFeatures | str]:
-        return self._encoding.each(self._paths[name] for name in names)
+        return self._encoding.each(self._photos[name] for name in names)
+
+
+class PhotoFolder(Photos):
+    def __init__(self, path: str, encoder: Encoder) -> None:
+        if not tf.io.gfile.isdir(path):
+            raise InputError(f"--images {path} is not a folder")
+        super().__init__(path, {photo.name: photo.path for photo in find_photos([path])}, encoder)
+
+
+class PhotosInMemory(Photos):
+    def __init__(self, photos: Mapping[str, Any], encoder: Encoder) -> None:
+        contents: dict[str, str | bytes] = {}
+        for name, photo in photos.items():
+            try:
+                contents[name] = os.fspath(photo) if is_path(photo) else read_photo(photo)
+            except Unreadable as reason:
+                raise InputError(f"images[{name!r}]: {reason}") from None
+        super().__init__("images", contents, encoder)
 
 
 class StoredFeatures:

@@ -27,7 +27,7 @@ def summarize(
         captions = sum(len(photo.captions) for photo in photos)
         known = coverage(records.vocabulary, count_words(photos))
         lines.append(f"  {split:<5} {len(photos):>9,} {captions:>9,} {known:>12.1%}")
-    words = len(records.vocabulary) - len(RESERVED)
+    words = records.vocabulary.is_word[len(RESERVED) :].sum()
     lines.append(f"Vocabulary: {words:,} words (--min-count {min_count})")
     lines.append(f"Features: size {records.feature_size}, encoder {records.encoder or 'unknown'}")
     lines.append(f"Skipped (the full list is in {list_path}):" if skipped else "Skipped: nothing")

@@ -1,27 +1,41 @@
-"""The words that a model knows, and their ids."""
+"""The tokens that a model knows, their ids, and the style that they are written in."""
 
 import hashlib
+import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from typing import Any
 
-import tensorflow as tf
+import numpy as np
 
 from lil_tf import storage
 from lil_tf.errors import InputError
-from lil_tf.text.words import join_words
+from lil_tf.text.style import MARKS, Style
+from lil_tf.text.words import STOPS
 
 PAD, START, END, UNKNOWN = range(4)
 RESERVED = ("<pad>", "<start>", "<end>", "<unk>")
 _FILE = "vocabulary.txt"
+_COMMONEST = 6
 
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """A word's id is its position in `words`, which begins with RESERVED."""
+    """A token's id is its position in `words`, which begins with RESERVED.
+
+    With no style, captions are plain lower case. With one, there are gaps and marks too.
+    """
 
     words: tuple[str, ...]
+    style: Style | None = None
+    # Of the latest training captions. Unless given they come first, as `from_counts` sorts.
+    commonest: tuple[str, ...] = field(default=(), compare=False)
+
+    def __post_init__(self) -> None:
+        first = self.words[len(RESERVED) :][:_COMMONEST]
+        object.__setattr__(self, "commonest", tuple(self.commonest or first))
 
     @classmethod
     def from_counts(cls, counts: Counter[str], min_count: int) -> "Vocabulary":
@@ -29,26 +43,51 @@ class Vocabulary:
         return cls(RESERVED + tuple(sorted(kept, key=lambda word: (-counts[word], word))))
 
     @classmethod
-    def load(cls, folder: str, digest: str) -> "Vocabulary":
-        """Reads a folder's vocabulary, which must be the one that the folder was made with."""
+    def load(cls, folder: str, saved: dict[str, Any]) -> "Vocabulary":
+        """Reads a folder's vocabulary, which must be the one that `save` described."""
         path = storage.join(folder, _FILE)
-        vocabulary = cls(tuple(storage.read_bytes(path).decode(errors="replace").split()))
-        if vocabulary.digest != digest:
+        vocabulary = cls(
+            tuple(re.findall(r"[^\r\n]+", storage.read_bytes(path).decode(errors="replace"))),
+            Style(**saved["style"]) if saved.get("style") else None,
+            saved.get("commonest", ()),
+        )
+        if vocabulary.digest != saved["vocabulary"]:
             raise InputError(
                 f"{path} is vocabulary {vocabulary.digest}, but {folder} was made with "
-                f"vocabulary {digest}. Put the original file back."
+                f"vocabulary {saved['vocabulary']}. Put the original file back."
             )
         return vocabulary
 
-    def save(self, folder: str) -> None:
+    def save(self, folder: str) -> dict[str, Any]:
+        """Writes the tokens, and returns the entries that the folder's description must have."""
         storage.write_bytes(storage.join(folder, _FILE), ("\n".join(self.words) + "\n").encode())
+        style = self.style and asdict(self.style)
+        return {"vocabulary": self.digest, "commonest": self.commonest, "style": style}
 
     def __len__(self) -> int:
         return len(self.words)
 
+    def __contains__(self, word: object) -> bool:
+        return word in self._ids
+
     @cached_property
     def digest(self) -> str:
         return hashlib.sha256("\n".join(self.words).encode()).hexdigest()[:16]
+
+    @cached_property
+    def is_mark(self) -> np.ndarray:
+        return np.array([word in MARKS for word in self.words])
+
+    @cached_property
+    def is_word(self) -> np.ndarray:
+        """[V]: what lengths and scores count. Plain captions count the stops inside them too."""
+        stops = () if self.style else tuple(STOPS)
+        spelled = [word in stops or any(map(str.isalnum, word)) for word in self.words]
+        return np.array(spelled) & ~self.is_mark & (np.arange(len(self)) >= UNKNOWN)
+
+    @cached_property
+    def is_gap(self) -> np.ndarray:
+        return ~self.is_word & ~self.is_mark & (np.arange(len(self)) >= len(RESERVED))
 
     @cached_property
     def _ids(self) -> dict[str, int]:
@@ -57,11 +96,12 @@ class Vocabulary:
     def ids(self, words: Iterable[str]) -> list[int]:
         return [self._ids.get(word, UNKNOWN) for word in words]
 
-    def extended(self, other: "Vocabulary") -> "Vocabulary":
-        """Adds the other's new words at the end, so that every old word keeps its id."""
-        return Vocabulary(self.words + tuple(w for w in other.words if w not in self._ids))
+    def styled(self, style: Style, tokens: Iterable[str]) -> "Vocabulary":
+        added = tuple(token for token in tokens if token not in self)
+        return Vocabulary(self.words + added, style, self.commonest)
 
-    def spell(self, ids: tf.Tensor) -> tf.Tensor:
-        """ids [..., T] -> captions [...]. Reserved ids leave no trace."""
-        spellings = tf.constant([""] * len(RESERVED) + list(self.words[len(RESERVED) :]))
-        return join_words(tf.gather(spellings, ids))
+    def extended(self, other: "Vocabulary") -> "Vocabulary":
+        """Takes the other's style, and its new tokens at the end, so that old ids stay."""
+        style = other.style and other.style.inheriting(self.style, other)
+        added = tuple(word for word in other.words if word not in self)
+        return Vocabulary(self.words + added, style, other.commonest)

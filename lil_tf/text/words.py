@@ -1,40 +1,54 @@
-"""Captions to words and back."""
+"""Captions to lower-case words and back. These are the words that scores and lengths count."""
 
+import unicodedata
 from collections.abc import Sequence
 
 import tensorflow as tf
 
 # Scripts written without spaces get one token a character.
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
-_LETTER = rf"(?:[^\P{{L}}{_UNSPACED}]|[\p{{N}}\p{{M}}\x{{200C}}\x{{200D}}])"
-_WORD = rf"(?:\p{{N}}+(?:[.,:/]\p{{N}}+)+{_LETTER}*|{_LETTER}+)(?:['×&-]{_LETTER}+)*"
-_STOP = "[.!?。！？]"
-_TOKEN = rf"[{_UNSPACED}]\p{{M}}*|{_WORD}|{_STOP}"
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}ー"
+STOPS = ".!?。！？"
+# Marks and joiners that follow no letter, as inside emoji, would be words that show nothing.
+_FIRST = rf"(?:[^\P{{L}}{UNSPACED}]|\p{{N}})"
+_LETTER = rf"(?:{_FIRST}|[\p{{M}}\x{{200C}}\x{{200D}}])"
+_NUMBER = r"\p{N}+(?:[.,:/]\p{N}+)+"
+WORD = rf"[{UNSPACED}]\p{{M}}*|(?:{_NUMBER}|{_FIRST}){_LETTER}*(?:['’×&-]{_FIRST}{_LETTER}*)*"
 _INVISIBLE = r"[\x{AD}\x{2060}\x{FE00}-\x{FE0F}]"  # Soft hyphen, word joiner, variation selectors.
-# Marks and joiners that follow no letter, as inside emoji, would become words that show nothing.
-_LOOSE_MARKS = r"(^|[^\p{L}\p{N}\p{M}\x{200C}\x{200D}])[\p{M}\x{200C}\x{200D}]+"
+
+
+def composed(text: str) -> str:
+    """The one step that stock ops cannot take, so it is taken before text enters a graph."""
+    return unicodedata.normalize("NFC", text)
 
 
 def tokenize(captions: Sequence[str]) -> list[list[str]]:
     """Lower-case words. Of punctuation, only the stops between sentences are kept."""
-    import tensorflow_text  # Slow to load, and only preparing and scoring need it.
-
     if not captions:
         return []
-    text = tensorflow_text.normalize_utf8(tf.constant(list(captions), tf.string), "NFC")
-    text = tf.strings.lower(text, encoding="utf-8")
-    text = tf.strings.regex_replace(text, "’", "'")
-    text = tf.strings.regex_replace(text, _INVISIBLE, "")
-    text = tf.strings.regex_replace(text, _LOOSE_MARKS, r"\1")
-    text = tf.strings.regex_replace(text, r"^[^\p{L}\p{N}]+|[^\p{L}\p{N}\p{M}]+$", "")
-    text = tf.strings.regex_replace(text, rf"({_STOP})(?:\s*{_STOP})+", r"\1")
-    pieces = tensorflow_text.regex_split(text, _TOKEN, _TOKEN)
-    words = tf.ragged.boolean_mask(pieces, tf.strings.regex_full_match(pieces, _TOKEN))
+    words = plain_words(tf.constant(list(map(composed, captions))))
     return [[word.decode() for word in row] for row in words.to_list()]
+
+
+def plain_words(captions: tf.Tensor) -> tf.RaggedTensor:
+    """`tokenize` in stock ops: [N] -> [N, None]"""
+    text = tf.strings.regex_replace(lowered(captions), r"^[^\p{L}\p{N}]+|[^\p{L}\p{N}\p{M}]+$", "")
+    text = tf.strings.regex_replace(text, rf"([{STOPS}])(?:\s*[{STOPS}])+", r"\1")
+    return cut(text, f"{WORD}|[{STOPS}]")[:, 1::2]
+
+
+def lowered(text: tf.Tensor) -> tf.Tensor:
+    text = tf.strings.regex_replace(tf.strings.lower(text, encoding="utf-8"), "’", "'")
+    return tf.strings.regex_replace(text, _INVISIBLE, "")
+
+
+def cut(texts: tf.Tensor, pattern: str) -> tf.RaggedTensor:
+    """[N] -> [N, None]: what matches at the odd places, and what lies around it at the even."""
+    texts = tf.strings.regex_replace(texts, r"[\s\p{Cc}\x{2028}\x{2029}]+", " ")
+    return tf.strings.split(tf.strings.regex_replace(texts, pattern, "\n\\0\n"), "\n")
 
 
 def join_words(words: tf.Tensor) -> tf.Tensor:
     """words [..., T], padded with "" -> captions [...]. Stock ops only: exports run this."""
     text = tf.strings.strip(tf.strings.reduce_join(words, axis=-1, separator=" "))
-    text = tf.strings.regex_replace(text, rf" ({_STOP}|[{_UNSPACED}])", r"\1")
-    return tf.strings.regex_replace(text, rf"([{_UNSPACED}。！？]) ", r"\1")
+    text = tf.strings.regex_replace(text, rf" ([{STOPS}{UNSPACED}])", r"\1")
+    return tf.strings.regex_replace(text, rf"([{UNSPACED}。！？]) ", r"\1")

@@ -6,12 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lil_tf.errors import InputError
+from lil_tf.text.spelling import Speller
 from lil_tf.text.vocabulary import END, PAD, RESERVED, START, UNKNOWN, Vocabulary
 from lil_tf.text.words import tokenize
 
 
 def spell(vocabulary, ids):
-    return vocabulary.spell(tf.constant(ids)).numpy().decode()
+    written = Speller(vocabulary).write(tf.constant([[ids]]), tf.constant([""]), tf.constant([0]))
+    return written[0, 0].numpy().decode()
 
 
 @pytest.mark.parametrize(
