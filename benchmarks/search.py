@@ -9,9 +9,8 @@ from itertools import islice
 
 from lil_tf.data.records import Records
 from lil_tf.features import Features, stack
-from lil_tf.hardware import configure_lanes
-from lil_tf.inference.decoder import Decoder
-from lil_tf.models.runs import load_run
+from lil_tf.hardware import dedicate_process_to_lanes
+from lil_tf.inference.captioner import Captioner
 from lil_tf.settings import Decoding
 
 PHOTOS = 50
@@ -19,14 +18,13 @@ STEPS = 12  # Every beam is held to this, so that the time does not depend on th
 
 
 def _measure(run_folder: str, records: str) -> dict[str, float]:
-    lanes = configure_lanes()  # As `predict --data` does.
-    run = load_run(run_folder)
-    decoder = Decoder(run.model, run.vocabulary, lanes)
+    dedicate_process_to_lanes()  # As `predict --data` does.
+    decoder = Captioner.load(run_folder).decoder
     decoding = Decoding(beam_width=3, min_length=STEPS - 1, max_length=STEPS - 1)
     photos = [record.features for record in islice(Records.open(records).read("train"), PHOTOS)]
 
     def seconds(features: Features, repeat: int) -> float:
-        work = partial(decoder.captions, features, decoding)
+        work = partial(decoder.decode, features, decoding)
         return statistics.median(timeit.repeat(work, number=1, repeat=repeat))
 
     together = seconds(stack(photos), repeat=11)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import tensorflow as tf
 
 from lil_tf.limits import MAX_OBJECTS
 
@@ -31,6 +32,17 @@ class Features(NamedTuple):
     boxes: Any  # [B, K, 4] float32
     scores: Any  # [B, K] float32
     labels: Any  # [B, K] int32
+
+
+def feature_specs(size: int) -> Features:
+    return Features(
+        image=tf.TensorSpec([None, size]),
+        objects=tf.TensorSpec([None, None, size]),
+        object_count=tf.TensorSpec([None], tf.int32),
+        boxes=tf.TensorSpec([None, None, 4]),
+        scores=tf.TensorSpec([None, None]),
+        labels=tf.TensorSpec([None, None], tf.int32),
+    )
 
 
 def stack(photos: Sequence[PhotoFeatures]) -> Features:

@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 from lil_tf.features import stack
-from lil_tf.inference import captioner, grounding
+from lil_tf.inference import grounding
+from lil_tf.inference.decoder import Decoder
+from lil_tf.inference.ensemble import Ensemble
 from lil_tf.models.catalog import get_weights
-from lil_tf.models.runs import Description, save_weights
+from lil_tf.models.runs import Description, load_run, save_weights
 from lil_tf.settings import Architecture
 from lil_tf.text.vocabulary import RESERVED, Vocabulary
 from lil_tf.vision.encoder import Encoder
@@ -20,15 +22,22 @@ WORDS = ("a", "the", "dog", "cat", "café", "runs", "sleeps", "狗", "<b>", "on"
 
 @cache
 def shared_encoder():
-    return Encoder("dinov2-small")
+    encoder = Encoder("dinov2-small")
+    encoder.fetch()  # Now, so that no test's output has the notice of a first download.
+    return encoder
 
 
 @pytest.fixture(scope="module", autouse=True)
 def one_encoder():
     """Loading and tracing the real encoder takes seconds, so every command gets the same one."""
-    encoder = shared_encoder()  # Now, so that no test's output has the notice of a first download.
+    shared = shared_encoder()
+
+    def reuse(*arguments):
+        return shared if Encoder(*arguments) == shared else Encoder(*arguments)
+
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(captioner, "Encoder", lambda name, weights: encoder)
+        patch.setattr("lil_tf.models.runs.Encoder", reuse)
+        patch.setattr("lil_tf.api.preparing.Encoder", reuse)
         yield
 
 
@@ -38,12 +47,12 @@ def every_word_linked(monkeypatch):
     monkeypatch.setattr(grounding, "_LEAST_DROP", -np.inf)
 
 
-def random_run(folder, encoder="dinov2-small", feature_size=384, **architecture):
+def random_run(folder, encoder="dinov2-small", feature_size=384, seed=0, **architecture):
     """Saves a run whose captions depend on the image, the objects and the length asked for."""
     sizes = Architecture(hidden_size=16, **architecture)
     description = Description(sizes, Vocabulary(RESERVED + WORDS), encoder, feature_size, 8, {})
     description.save(str(folder))
-    random, blank = np.random.default_rng(0), get_weights(description.build())
+    random, blank = np.random.default_rng(seed), get_weights(description.build())
     weights = {name: random.normal(size=old.shape) for name, old in blank.items()}
     if "inner.bias" in weights:  # Every object must count, not just the last one read.
         weights["inner.bias"] = np.repeat([0, 9, 9, 0], 16)  # Open forget and output gates.
@@ -65,5 +74,14 @@ def features_of(name):
     return features
 
 
+def decoder_of(*folders):
+    return Decoder(Ensemble.of([load_run(folder) for folder in folders]))
+
+
+def letters(count):
+    """A plain vocabulary with `count` ids in all."""
+    return Vocabulary(RESERVED + tuple("abcdefghijklmnop"[: count - len(RESERVED)]))
+
+
 def caption_of(decoder, name, decoding):
-    return decoder.captions(stack([features_of(name)]), decoding)[0][0].text
+    return decoder.decode(stack([features_of(name)]), decoding)[0].best.text

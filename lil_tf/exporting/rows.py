@@ -11,8 +11,8 @@ from typing import Any
 import tensorflow as tf
 
 from lil_tf.features import Features
-from lil_tf.inference.search import Options
-from lil_tf.limits import MAX_OBJECTS
+from lil_tf.inference.options import Options
+from lil_tf.limits import MAX_OBJECTS, MAX_STEERING_BYTES
 from lil_tf.settings import Decoding
 from lil_tf.vision.labels import LABELS
 
@@ -56,6 +56,11 @@ def _option_rules(options: Options) -> Iterator[_Rule]:
         if choices := rules.get("choices"):
             chosen = tf.reduce_any(tf.equal(values[:, None], choices), axis=1)
             yield chosen, f"{name} must be one of {', '.join(choices)}"
+        elif values.dtype == tf.string:
+            short = tf.strings.length(values) <= MAX_STEERING_BYTES
+            yield short, f"{name} must be at most {MAX_STEERING_BYTES} bytes"
+            printable = tf.strings.regex_full_match(tf.where(short, values, ""), r"\P{Cc}*")
+            yield printable, f"{name} must be UTF-8 text on one line"
         else:
             yield _between(name, values, rules["low"], rules["high"])
     ordered = tf.equal(options.max_length, 0) | (options.min_length <= options.max_length)

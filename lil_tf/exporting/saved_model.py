@@ -1,7 +1,7 @@
 """A run as a SavedModel: built on local disk, checked there, and only then published."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,44 +11,49 @@ import tensorflow as tf
 from lil_tf.errors import InputError
 from lil_tf.exporting import publishing, trial
 from lil_tf.exporting.signatures import make_signatures
+from lil_tf.inference.ensemble import Ensemble
 from lil_tf.models.runs import Run
-from lil_tf.vision.encoder import Encoder
 
 _log = logging.getLogger("lil_tf")
 
 
-def write_saved_model(run: Run, folder: str, encoder_weights: str | None = None) -> None:
+def write_saved_model(runs: Sequence[Run], folder: str, encoder_weights: str | None = None) -> None:
     """Leaves saved_model.pb directly in `folder`, replacing any that is there."""
-    with _checked_export(run, encoder_weights) as export:
+    with _checked_export(runs, encoder_weights, "float32") as export:
         publishing.copy_saved_model(export, folder)
 
 
-def write_next_version(run: Run, base: str, encoder_weights: str | None = None) -> str:
+def write_next_version(
+    runs: Sequence[Run], base: str, encoder_weights: str | None = None, precision: str = "float32"
+) -> str:
     """Adds a numbered version to `base`, and returns its folder."""
     publishing.check_base(base)
-    with _checked_export(run, encoder_weights) as export:
+    with _checked_export(runs, encoder_weights, precision) as export:
         return publishing.publish_version(export, base)
 
 
 @contextmanager
-def _checked_export(run: Run, encoder_weights: str | None) -> Iterator[Path]:
+def _checked_export(
+    runs: Sequence[Run], encoder_weights: str | None, precision: str
+) -> Iterator[Path]:
+    ensemble, run = Ensemble.of(runs), runs[0]
     if encoder_weights and not run.encoder:
         raise InputError("--encoder-weights has no use: the run's features have no known encoder")
     if not run.encoder:
         _log.info("The run's features have no known encoder, so the export takes features only.")
     _log.info("Writing the export")
-    encoder = Encoder(run.encoder, encoder_weights).networks if run.encoder else None
-    signatures = make_signatures(run, encoder)
+    encoder = run.make_encoder(encoder_weights, precision).networks if run.encoder else None
+    signatures = make_signatures(ensemble, encoder)
 
     # Only the bare variables are tracked. Tracking a Keras 3 model either stores its weights
     # twice, or gives a model that fails in TF Serving with "Could not find variable".
     root = tf.Module()
-    root.weights = [variable.value for variable in run.model.variables]
+    root.weights = [variable.value for model in ensemble.models for variable in model.variables]
     root.encoder_weights = list(encoder.variables) if encoder else []
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     with TemporaryDirectory(prefix="lil-tf-export-") as folder:
         tf.saved_model.save(root, folder, signatures, options)
         trial.write_warmup_requests(Path(folder), signatures, run.feature_size)
         _log.info("Checking it against the run")
-        trial.check_against_run(Path(folder), run, encoder)
+        trial.check_against_run(Path(folder), ensemble, encoder)
         yield Path(folder)

@@ -10,11 +10,11 @@ from typing import Any
 import tensorflow as tf
 
 from lil_tf.exporting import rows
-from lil_tf.features import Features
-from lil_tf.inference.decoder import feature_specs
-from lil_tf.inference.search import Options, search
+from lil_tf.exporting.option_text import read_options
+from lil_tf.features import Features, feature_specs
+from lil_tf.inference.ensemble import NO_CAPTION, Ensemble
+from lil_tf.inference.options import Options
 from lil_tf.limits import MAX_BEAM_WIDTH, MAX_OBJECTS
-from lil_tf.models.runs import Run
 from lil_tf.settings import Decoding
 from lil_tf.vision.labels import LABELS
 from lil_tf.vision.networks import Networks
@@ -22,21 +22,21 @@ from lil_tf.vision.networks import Networks
 _Tensors = dict[str, tf.Tensor]
 
 _BASIC_INPUTS = ("image", "objects", "object_count")
-_BASIC_OUTPUTS = ("caption", "log_prob", "error")
+_BASIC_OUTPUTS = ("caption", "log_prob", "confidence", "error")
+# A caller must send every input, so these may never grow. New options go into `options`.
+_DESCRIBE_OPTIONS = Options._fields[: Options._fields.index("seed") + 1]
 _CHEAPEST = Decoding(beam_width=1, max_length=1)
 
 
-def make_signatures(run: Run, encoder: Networks | None) -> dict[str, Any]:
+def make_signatures(ensemble: Ensemble, encoder: Networks | None) -> dict[str, Any]:
     """Concrete functions by name. They share one trace of the search and one of the encoder."""
-    input_specs = Features(*map(_with_fixed_slots, feature_specs(run.feature_size)))
-    option_specs = Options(
-        *(tf.TensorSpec([None], value.dtype) for value in Options.of(Decoding(), 1))
-    )
+    input_specs = Features(*map(_with_fixed_slots, feature_specs(ensemble.feature_size)))
+    option_specs = Options.specs()
     error_spec = tf.TensorSpec([None], tf.string)
 
     @tf.function(input_signature=[input_specs, option_specs, error_spec], autograph=False)
     def describe_rows(features: Features, options: Options, errors: tf.Tensor) -> _Tensors:
-        return _describe(run, features, options, errors)
+        return _describe(ensemble, features, options, errors)
 
     def describe_features(**inputs: tf.Tensor) -> _Tensors:
         slots = tf.zeros_like(inputs["objects"][..., 0])
@@ -47,47 +47,52 @@ def make_signatures(run: Run, encoder: Networks | None) -> dict[str, Any]:
         }
         features = Features(*((unknown | inputs)[name] for name in Features._fields))
         errors = tf.zeros_like(features.object_count, tf.string)
-        return describe_rows(features, _options(inputs, tf.size(errors)), errors)
+        return describe_rows(features, *_options(inputs, errors))
 
     def describe(image_bytes: tf.Tensor, **inputs: tf.Tensor) -> _Tensors:
         assert encoder
         features, errors = encoder.encode(image_bytes)
-        return describe_rows(features, _options(inputs, tf.size(errors)), errors)
+        return describe_rows(features, *_options(inputs, errors))
 
-    features, options = input_specs._asdict(), option_specs._asdict()
+    features, text = input_specs._asdict(), {"options": tf.TensorSpec([None], tf.string)}
+    options = {name: getattr(option_specs, name) for name in _DESCRIBE_OPTIONS}
     basic_features = {name: features[name] for name in _BASIC_INPUTS}
     from_features = _trace(describe_features, basic_features, _BASIC_OUTPUTS)
     signatures = {
         "serving_default": from_features,
         "from_features": from_features,
         "describe_features": _trace(describe_features, features | options),
+        "caption_features": _trace(describe_features, features | text),
     }
     if encoder:
         photos = {"image_bytes": tf.TensorSpec([None], tf.string)}
         signatures["serving_default"] = _trace(describe, photos, _BASIC_OUTPUTS)
         signatures["describe"] = _trace(describe, photos | options)
+        signatures["caption"] = _trace(describe, photos | text)
     return signatures
 
 
-def _describe(run: Run, features: Features, options: Options, errors: tf.Tensor) -> _Tensors:
+def _describe(
+    ensemble: Ensemble, features: Features, options: Options, errors: tf.Tensor
+) -> _Tensors:
     features = rows.clear_unused_slots(features)
-    broken_rules = rows.find_errors(features, options, run.architecture.length_classes)
+    broken_rules = rows.find_errors(features, options, len(ensemble.lengths) > 1)
     errors = tf.where(tf.equal(errors, ""), broken_rules, errors)
     good = tf.equal(errors, "")
     features = Features(*(rows.keep(good, values) for values in features))
     cheapest = Options.of(_CHEAPEST, tf.size(good))
     options = Options(*(rows.keep(good, *pair) for pair in zip(options, cheapest, strict=True)))
 
-    found = search(run.model, features, options)
+    texts, confidence, found = ensemble.write(features, options)
     computed = (found.count > 0) & tf.reduce_all(tf.math.is_finite(found.log_probs), axis=1)
-    reason = "no caption could be found: the features are too large, or the options too strict"
-    errors = tf.where(good & ~computed, reason, errors)
+    errors = tf.where(good & ~computed, NO_CAPTION, errors)
 
-    captions = _widened(run.vocabulary.spell(found.ids))
+    captions = _widened(texts)
     log_probs = _widened(found.log_probs)
     outputs = {
         "caption": captions[:, 0],
         "log_prob": log_probs[:, 0],
+        "confidence": confidence,
         "captions": captions,
         "log_probs": log_probs,
         "caption_count": found.count,
@@ -108,9 +113,12 @@ def _widened(beams: tf.Tensor) -> tf.Tensor:
     return tf.ensure_shape(padded, [None, MAX_BEAM_WIDTH])
 
 
-def _options(inputs: _Tensors, batch_size: tf.Tensor) -> Options:
-    given = {name: inputs[name] for name in Options._fields if name in inputs}
-    return Options.of(Decoding(), batch_size)._replace(**given)
+def _options(inputs: _Tensors, errors: tf.Tensor) -> tuple[Options, tf.Tensor]:
+    if "options" in inputs:
+        options, unreadable = read_options(inputs["options"])
+        return options, tf.where(tf.equal(errors, ""), unreadable, errors)
+    given = {name: inputs[name] for name in _DESCRIBE_OPTIONS if name in inputs}
+    return Options.of(Decoding(), tf.size(errors))._replace(**given), errors
 
 
 def _with_fixed_slots(spec: tf.TensorSpec) -> tf.TensorSpec:

@@ -10,9 +10,10 @@ from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 from lil_tf.errors import InputError
 from lil_tf.exporting.session import WARMUP_FILE, Arrays, ModelSession
 from lil_tf.features import Features, PhotoFeatures, stack
-from lil_tf.inference.search import Options, search
+from lil_tf.inference.decoder import Decoder
+from lil_tf.inference.ensemble import Ensemble
+from lil_tf.inference.options import Options
 from lil_tf.limits import MAX_OBJECTS
-from lil_tf.models.runs import Run
 from lil_tf.settings import Decoding
 from lil_tf.vision.networks import Networks
 
@@ -30,28 +31,26 @@ def write_warmup_requests(folder: Path, signatures: dict[str, Any], feature_size
             names = signature.structured_input_signature[1]
             rows = len(samples["image_bytes" if "image_bytes" in names else "image"])
             values = samples | Options.of(Decoding(), rows)._asdict()
+            values["options"] = np.full(rows, b"", object)
             inputs = {key: tf.make_tensor_proto(np.asarray(values[key])) for key in names}
             request = {"model_spec": {"signature_name": name}, "inputs": inputs}
             writer.write(PredictionLog(predict_log={"request": request}).SerializeToString())
 
 
-def check_against_run(folder: Path, run: Run, encoder: Networks | None) -> None:
+def check_against_run(folder: Path, ensemble: Ensemble, encoder: Networks | None) -> None:
     """Replays the warm-up requests as a server will. The replies must be the live model's."""
-    session = ModelSession(str(folder))
+    session, decoder = ModelSession(str(folder)), Decoder(ensemble)
     for signature, inputs in session.warmup_requests():
         served = session.run(signature, inputs)
-        features = _features_of(inputs, encoder)
-        found = search(run.model, features, Options.of(Decoding(), len(features.image)))
-        captions = run.vocabulary.spell(found.ids[:, 0]).numpy()
-        rows = zip(captions, found.log_probs[:, 0].numpy(), strict=True)
-        for row, (caption, log_prob) in enumerate(rows):
+        for row, live in enumerate(decoder.decode(_features_of(inputs, encoder), Decoding())):
+            caption, log_prob, _ = live.best
             reply = {name: values[row] for name, values in served.items()}
             close = abs(reply["log_prob"] - log_prob) <= _LOG_PROB_TOLERANCE
-            if reply["error"] or reply["caption"] != caption or not close:
+            if reply["error"] or reply["caption"].decode() != caption or not close:
                 raise InputError(
                     f"the export failed its check, and was not published: {signature} gave "
                     f"{(reply['error'] or reply['caption']).decode()!r} ({reply['log_prob']:.3f}), "
-                    f"and the run gives {caption.decode()!r} ({log_prob:.3f})"
+                    f"and the run gives {caption!r} ({log_prob:.3f})"
                 )
 
 

@@ -1,80 +1,169 @@
-"""Captions for photo files, from Python."""
+"""The one path from photos to captions. The commands and the page are built on it."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby, islice
 from typing import Any
+
+import numpy as np
+import tensorflow as tf
 
 from lil_tf.errors import InputError
 from lil_tf.features import PhotoFeatures, stack
-from lil_tf.inference.decoder import Decoder
-from lil_tf.inference.grounding import Grounder, PhotoDescription
+from lil_tf.hardware import count_lanes
+from lil_tf.inference.decoder import Decoded, Decoder
+from lil_tf.inference.ensemble import NO_CAPTION, Ensemble
+from lil_tf.inference.grounding import DetectedObject, Grounder, Word
 from lil_tf.models.runs import Run, load_run
-from lil_tf.settings import Decoding
-from lil_tf.vision.encoder import Encoder
+from lil_tf.settings import DEFAULT_RUN, Decoding, PathLike, from_keywords, listed
+from lil_tf.vision.contents import PhotoSource, is_path
 from lil_tf.vision.encoding import Encoding
 from lil_tf.vision.files import find_photos
 
-_Path = str | os.PathLike[str]
+Photos = PhotoSource | PhotoFeatures | Iterable[PhotoSource | PhotoFeatures]
+
+
+@dataclass(frozen=True)
+class PhotoDescription:
+    path: str | None  # None for a photo that was given in memory.
+    caption: str = ""
+    objects: tuple[DetectedObject, ...] = ()  # Best score first.
+    words: tuple[Word, ...] = ()
+    confidence: float = 0.0
+    log_prob: float = 0.0
+    candidates: tuple[tuple[str, float], ...] = ()  # Every beam and its log_prob, best first.
+    error: str | None = None
 
 
 class Captioner:
-    """Describes photos with a trained model.
+    """Describes photos with a trained model, or with an ensemble of several.
+
+    A photo is a path, bytes, an open file, a Pillow image or an array. A folder stands for its
+    photos, in order of name. Options: length, prefix, ban, beam_width, min_length, max_length,
+    length_penalty, no_repeat_ngram, temperature and seed.
 
     >>> Captioner.load().caption(["beach.jpg", "holiday/"], length="long")
     """
 
-    def __init__(self, run: Run, encoder_weights: _Path | None = None) -> None:
-        self._run, self._encoder_weights = run, encoder_weights
-        self._decoder = Decoder(run.model, run.vocabulary)
-        self._grounder = Grounder(run, self._decoder)
+    def __init__(self, runs: Sequence[Run], encoder_weights: PathLike | None = None) -> None:
+        self.runs, self._encoder_weights = runs, encoder_weights and os.fspath(encoder_weights)
+        self.decoder = Decoder(Ensemble.of(runs), count_lanes())
+        self.lengths = self.decoder.ensemble.lengths
+        self._grounder = Grounder(self.decoder)
 
     @classmethod
-    def load(cls, run: _Path | None = None, *, encoder_weights: _Path | None = None) -> "Captioner":
-        """Loads a run folder, or the shipped model. `encoder_weights` is VGG16's local file."""
-        return cls(load_run(None if run is None else os.fspath(run)), encoder_weights)
+    def load(
+        cls,
+        run: PathLike | Sequence[PathLike] | None = None,
+        *,
+        encoder_weights: PathLike | None = None,
+    ) -> "Captioner":
+        """Loads a run's folder, "general" (the default) or "shipped", or a list of them.
 
-    def caption(self, photos: _Path | Iterable[_Path], **options: Any) -> list[str]:
-        """One caption for each photo; a folder stands for its photos, in order of name.
-
-        Options: length ("short" or "long"), beam_width, min_length, max_length, length_penalty,
-        no_repeat_ngram, temperature and seed. An unreadable photo raises InputError.
+        `encoder_weights` is a local copy of the encoder's weights.
         """
-        decoding = Decoding(**options)
-        return [
-            self._decoder.captions(stack([features]), decoding)[0][0].text
-            for _, features in self._encode(photos)
-        ]
+        return cls([load_run(name) for name in listed(run) or [DEFAULT_RUN]], encoder_weights)
 
-    def describe(self, photos: _Path | Iterable[_Path], **options: Any) -> list[PhotoDescription]:
+    def caption(self, photos: Photos, **options: Any) -> list[str]:
+        """One caption for each photo. An unreadable photo raises InputError."""
+        return [found.caption for found in _without_errors(self.stream(photos, **options))]
+
+    def describe(self, photos: Photos, **options: Any) -> list[PhotoDescription]:
         """Like `caption`, with each object's phrase and the object that each word depended on.
 
         The options hold for the caption. Phrases are always short.
         """
-        decoding, descriptions = Decoding(**options), []
-        for path, features in self._encode(photos):
-            caption, words = self._grounder.caption(features, decoding)
-            objects = self._grounder.objects(features)
-            descriptions.append(PhotoDescription(path, caption.text, objects, words))
-        return descriptions
+        return list(_without_errors(self.stream(photos, objects=True, **options)))
+
+    def stream(
+        self, photos: Photos, *, objects: bool = False, batch_size: int = 1, **options: Any
+    ) -> Iterator[PhotoDescription]:
+        """Lazily and in order, one record a photo. A bad photo has `.error` and stops nothing.
+
+        It reads only a few photos ahead. A larger `batch_size` is faster, and waits for longer.
+        """
+        (decoding,) = from_keywords(options, Decoding)
+        self.decoder.check(decoding)
+        if batch_size < 1:
+            raise InputError(f"batch_size is {batch_size}; it must be at least 1")
+        return self._stream(_each(photos), decoding, objects, batch_size)
+
+    def encode(self, photos: Photos) -> Iterator[PhotoFeatures | str]:
+        """Each photo's features, which may stand for it later, or the reason why it has none."""
+        return (features for _, features in self._encoded(_each(photos)))
 
     @cached_property
-    def _encoder(self) -> Encoder:
-        return encoder_of(self._run, self._encoder_weights)
+    def _encoding(self) -> Encoding:
+        return Encoding(self.runs[0].make_encoder(self._encoder_weights))
 
-    def _encode(self, photos: _Path | Iterable[_Path]) -> Iterator[tuple[str, PhotoFeatures]]:
-        given = [photos] if isinstance(photos, str | os.PathLike) else photos
-        paths = [photo.path for photo in find_photos([os.fspath(path) for path in given])]
-        for path, features in zip(paths, Encoding(self._encoder).each(paths), strict=True):
-            if isinstance(features, str):
-                raise InputError(f"{path}: {features}")
-            yield path, features
+    def _stream(
+        self, photos: Iterator[Any], decoding: Decoding, objects: bool, batch_size: int
+    ) -> Iterator[PhotoDescription]:
+        encoded = self._encoded(photos)
+        while batch := list(islice(encoded, batch_size)):
+            good = [features for _, features in batch if not isinstance(features, str)]
+            decoded = iter(self.decoder.decode(stack(good), decoding) if good else [])
+            for path, features in batch:
+                if isinstance(features, str):
+                    yield PhotoDescription(path, error=features)
+                    continue
+                found = next(decoded)
+                description = _described(path, found)
+                if objects and not description.error:
+                    words = self._grounder.words(features, found, decoding)
+                    description = replace(
+                        description, objects=self._grounder.objects(features), words=words
+                    )
+                yield description
+
+    def _encoded(self, photos: Iterator[Any]) -> Iterator[tuple[str | None, PhotoFeatures | str]]:
+        # Features need no encoder, which a run of unnamed features does not have.
+        for ready, group in groupby(photos, lambda photo: isinstance(photo, PhotoFeatures)):
+            if ready:
+                yield from ((None, features) for features in group)
+            else:
+                yield from self._through_the_encoder(group)
+
+    def _through_the_encoder(
+        self, photos: Iterator[Any]
+    ) -> Iterator[tuple[str | None, PhotoFeatures | str]]:
+        paths: deque[str | None] = deque()
+
+        def noted(photo: Any) -> Any:
+            paths.append(os.fspath(photo) if is_path(photo) else None)
+            return photo
+
+        for features in self._encoding.each(map(noted, photos)):
+            yield paths.popleft(), features
 
 
-def encoder_of(run: Run, weights: _Path | None = None) -> Encoder:
-    if run.encoder is None:
-        raise InputError(
-            "this run was trained on features of an unnamed encoder, so it cannot read photos. "
-            "If they are a built-in encoder's, name it with `prepare --encoder`."
-        )
-    return Encoder(run.encoder, None if weights is None else os.fspath(weights))
+def _each(photos: Any) -> Iterator[Any]:
+    if isinstance(photos, np.ndarray):
+        several = photos.ndim == 4 or photos.dtype.kind in "OU"
+    else:
+        alone = str | bytes | bytearray | memoryview | PhotoFeatures
+        several = isinstance(photos, Iterable) and not isinstance(photos, alone)
+    for photo in photos if several and not hasattr(photos, "read") else [photos]:
+        if is_path(photo) and tf.io.gfile.isdir(photo):
+            yield from (found.path for found in find_photos([os.fspath(photo)]))
+        else:
+            yield photo
+
+
+def _described(path: str | None, found: Decoded) -> PhotoDescription:
+    if not found.candidates:
+        return PhotoDescription(path, error=NO_CAPTION)
+    candidates = tuple((text, round(log_prob, 4)) for text, log_prob, _ in found.candidates)
+    caption, log_prob = candidates[0]
+    confidence = round(found.confidence, 3)
+    return PhotoDescription(path, caption, (), (), confidence, log_prob, candidates)
+
+
+def _without_errors(descriptions: Iterable[PhotoDescription]) -> Iterator[PhotoDescription]:
+    for number, found in enumerate(descriptions, 1):
+        if found.error:
+            raise InputError(f"{found.path or f'photo {number}'}: {found.error}")
+        yield found

@@ -1,4 +1,4 @@
-"""Features to captions with a live model."""
+"""Runs an ensemble's graph from Python: arrays in, plain values out."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -8,45 +8,56 @@ import numpy as np
 import tensorflow as tf
 
 from lil_tf.errors import InputError
-from lil_tf.features import Features
-from lil_tf.inference.search import Options, length_class, search
-from lil_tf.models.base import CaptionModel
+from lil_tf.features import Features, feature_specs
+from lil_tf.inference.ensemble import Ensemble
+from lil_tf.inference.options import Options
 from lil_tf.settings import Decoding
-from lil_tf.text.vocabulary import START, Vocabulary
+from lil_tf.text.vocabulary import START
 
 
-class Caption(NamedTuple):
+class Candidate(NamedTuple):
     text: str
     log_prob: float
     ids: list[int]
 
 
+class Decoded(NamedTuple):
+    """One photo's beams or samples, best first."""
+
+    candidates: list[Candidate]
+    confidence: float
+    given: int  # How many of each one's first ids are the prefix.
+
+    @property
+    def best(self) -> Candidate:
+        """Empty, if the options allow no caption or the model gives NaN."""
+        return self.candidates[0] if self.candidates else Candidate("", 0.0, [])
+
+
 class Decoder:
     """Traces each graph once, on first use, for any batch and any options.
 
-    A batch is shared among `lanes` threads; see `hardware.configure_lanes`.
+    A batch is shared among `lanes` threads; see `hardware.count_lanes`.
     """
 
-    def __init__(self, model: CaptionModel, vocabulary: Vocabulary, lanes: int = 1) -> None:
-        self._model, self._vocabulary, self._lanes = model, vocabulary, lanes
-        features = feature_specs(model.feature_size)
-        example = Options.of(Decoding(), 1)
-        options = Options(*(tf.TensorSpec([None], option.dtype) for option in example))
-        words, length = tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([], tf.string)
-        self._search = tf.function(
-            self._spelled, input_signature=[features, options], autograph=False
-        )
-        self._read = tf.function(
-            self._teacher_forced, input_signature=[features, words, length], autograph=False
+    def __init__(self, ensemble: Ensemble, lanes: int = 1) -> None:
+        self.ensemble, self._lanes = ensemble, lanes
+        features, options = feature_specs(ensemble.feature_size), Options.specs()
+        tokens = tf.TensorSpec([None, None], tf.int32)
+        self._write = tf.function(ensemble.write, [features, options], autograph=False)
+        self._follow = tf.function(
+            ensemble.follow, [features, tokens, options.length], autograph=False
         )
 
-    def captions(self, features: Features, decoding: Decoding) -> list[list[Caption]]:
-        """For each photo, all of its beams or samples, best first."""
-        if decoding.length != "any" and not self._model.architecture.length_classes:
+    def check(self, decoding: Decoding) -> None:
+        if decoding.length not in self.ensemble.lengths:
             raise InputError(
                 f"--length {decoding.length} needs a run that was trained with --length-classes"
             )
-        shares = self._in_lanes(lambda share, _: self._captions(share, decoding), features)
+
+    def decode(self, features: Features, decoding: Decoding) -> list[Decoded]:
+        self.check(decoding)
+        shares = self._in_lanes(lambda share, _: self._decode(share, decoding), features)
         return [row for share in shares for row in share]
 
     def log_probs(
@@ -56,9 +67,12 @@ class Decoder:
         words = np.zeros([len(prefixes), 1 + max(map(len, prefixes))], np.int32)
         for row, prefix in zip(words, prefixes, strict=True):
             row[: len(prefix) + 1] = [START, *prefix]
-        return np.concatenate(
-            self._in_lanes(lambda share, rows: self._read(share, words[rows], length), features)
-        )
+        lengths = np.full(len(words), length, object)
+
+        def follow(share: Features, rows: slice) -> tf.Tensor:
+            return self._follow(share, words[rows], lengths[rows])
+
+        return np.concatenate(self._in_lanes(follow, features))
 
     def _in_lanes(self, work: Callable[[Features, slice], Any], features: Features) -> list[Any]:
         count = len(features.image)
@@ -70,36 +84,19 @@ class Decoder:
         with ThreadPoolExecutor(self._lanes) as pool:
             return list(pool.map(work, parts, shares))
 
-    def _captions(self, features: Features, decoding: Decoding) -> list[list[Caption]]:
-        texts, found = self._search(features, Options.of(decoding, len(features.image)))
-        texts, ids, lengths, log_probs, counts = (part.numpy() for part in (texts, *found))
+    def _decode(self, features: Features, decoding: Decoding) -> list[Decoded]:
+        written = self._write(features, Options.of(decoding, len(features.image)))
+        texts, confidence, found = tf.nest.map_structure(np.asarray, written)
+
+        def candidate(row: int, beam: int) -> Candidate:
+            ids = found.ids[row, beam, : found.lengths[row, beam]].tolist()
+            return Candidate(texts[row, beam].decode(), float(found.log_probs[row, beam]), ids)
+
         return [
-            [
-                Caption(
-                    texts[row, beam].decode(),
-                    float(log_probs[row, beam]),
-                    ids[row, beam, : lengths[row, beam]].tolist(),
-                )
-                for beam in range(count)
-            ]
-            for row, count in enumerate(counts)
+            Decoded(
+                [candidate(row, beam) for beam in range(count)],
+                float(confidence[row]) if count else 0.0,
+                int(found.given[row]),
+            )
+            for row, count in enumerate(found.count)
         ]
-
-    def _spelled(self, features: Features, options: Options) -> tuple[tf.Tensor, ...]:
-        found = search(self._model, features, options)
-        return self._vocabulary.spell(found.ids), found
-
-    def _teacher_forced(self, features: Features, words: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
-        classes = length_class(tf.fill(tf.shape(words)[:1], length))
-        return tf.nn.log_softmax(self._model((features, words), length=classes))
-
-
-def feature_specs(size: int) -> Features:
-    return Features(
-        image=tf.TensorSpec([None, size]),
-        objects=tf.TensorSpec([None, None, size]),
-        object_count=tf.TensorSpec([None], tf.int32),
-        boxes=tf.TensorSpec([None, None, 4]),
-        scores=tf.TensorSpec([None, None]),
-        labels=tf.TensorSpec([None, None], tf.int32),
-    )

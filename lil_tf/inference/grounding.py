@@ -3,14 +3,15 @@
 The paper leaves both as future work. Neither needs training of its own.
 """
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
 
 from lil_tf.features import PhotoFeatures, stack
-from lil_tf.inference.decoder import Caption, Decoder
-from lil_tf.models.runs import Run
+from lil_tf.inference.decoder import Decoded, Decoder
 from lil_tf.settings import Decoding
+from lil_tf.text.words import composed
 from lil_tf.vision.labels import LABELS
 
 # Both were chosen on Flickr8k val.
@@ -30,52 +31,53 @@ class DetectedObject:
 class Word:
     text: str
     object: int | None  # A position in the photo's objects.
-
-
-@dataclass(frozen=True)
-class PhotoDescription:
-    path: str
-    caption: str
-    objects: tuple[DetectedObject, ...]  # Best score first.
-    words: tuple[Word, ...]
+    start: int  # Where it begins in the caption, in characters.
 
 
 class Grounder:
-    def __init__(self, run: Run, decoder: Decoder) -> None:
-        self._run, self._decoder = run, decoder
+    def __init__(self, decoder: Decoder) -> None:
+        self._decoder, self._ensemble = decoder, decoder.ensemble
 
     def objects(self, features: PhotoFeatures) -> tuple[DetectedObject, ...]:
         """Captions each object as if it were a whole photo that holds nothing else."""
         if not len(features.objects):
             return ()
-        mean, scale = self._run.model.feature_mean.numpy(), self._run.model.feature_scale.numpy()
+        model = self._ensemble.models[0]
+        mean, scale = model.feature_mean.numpy(), model.feature_scale.numpy()
         # Objects (row 1) are standardised, then given the mean and spread of photos (row 0).
         images = mean[0] + _EMPHASIS * (features.objects - mean[1]) * scale[1] / scale[0]
         alone = [_keep(features, [slot])._replace(image=image) for slot, image in enumerate(images)]
-        length = "short" if self._run.architecture.length_classes else "any"
-        phrases = self._decoder.captions(stack(alone), Decoding(length=length, beam_width=1))
+        length = "short" if "short" in self._ensemble.lengths else "any"
+        phrases = self._decoder.decode(stack(alone), Decoding(length=length, beam_width=1))
         return tuple(
             DetectedObject(
                 label=LABELS[features.labels[slot]],
                 score=round(float(features.scores[slot]), 4),
                 box=tuple(round(float(edge), 4) for edge in features.boxes[slot]),
-                phrase=phrase.text,
+                phrase=phrase.best.text,
             )
-            for slot, (phrase,) in enumerate(phrases)
+            for slot, phrase in enumerate(phrases)
         )
 
-    def caption(
-        self, features: PhotoFeatures, decoding: Decoding
-    ) -> tuple[Caption, tuple[Word, ...]]:
-        caption = self._decoder.captions(stack([features]), decoding)[0][0]
-        sources = self._sources(features, caption.ids, decoding.length)
-        spellings = (self._run.vocabulary.words[word] for word in caption.ids)
-        return caption, tuple(map(Word, spellings, sources))
+    def words(
+        self, features: PhotoFeatures, found: Decoded, decoding: Decoding
+    ) -> tuple[Word, ...]:
+        """Those that the model chose, which a prefix's are not."""
+        text, _, ids = found.best
+        sources = self._sources(features, ids, decoding.length)
+        words, end = [], len(composed(decoding.prefix).strip())
+        for token, source in list(zip(ids, sources, strict=True))[found.given :]:
+            forms = self._ensemble.speller.forms[token]
+            match = re.compile("|".join(map(re.escape, forms))).search(text, end)
+            if match and self._ensemble.vocabulary.is_word[token]:
+                words.append(Word(match[0], source, match.start()))
+                end = match.end()
+        return tuple(words)
 
     def _sources(self, features: PhotoFeatures, ids: list[int], length: str) -> list[int | None]:
         """For each word, the object without which it loses most probability, if that is much."""
         slots = np.arange(len(features.objects))
-        if not (len(slots) and self._run.model.reads_objects):
+        if not (len(slots) and any(m.reads_objects for m in self._ensemble.models)):
             return [None] * len(ids)
         photos = [features, *(_keep(features, slots != slot) for slot in slots)]
         log_probs = self._decoder.log_probs(stack(photos), [ids] * len(photos), length)

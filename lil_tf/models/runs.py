@@ -1,23 +1,37 @@
-"""A run folder: run.json, vocabulary.txt and the weights of its best model."""
+"""A run folder: run.json, vocabulary.txt, the weights of its best model, and its calibration."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import tensorflow as tf
 
 from lil_tf import storage
 from lil_tf.errors import InputError
 from lil_tf.models.base import CaptionModel
+from lil_tf.models.calibration import Calibration
 from lil_tf.models.catalog import Weights, build_model, named_variables, set_weights
 from lil_tf.settings import Architecture
 from lil_tf.text.vocabulary import Vocabulary
+from lil_tf.vision.encoder import Encoder
 
 DESCRIPTION = "run.json"
 WEIGHTS = "weights.npz"
-SHIPPED = str(Path(__file__).parents[1] / "shipped")
+CALIBRATION = "confidence.npz"
+PACKAGED = {name: str(Path(__file__).parents[1] / name) for name in ("general", "shipped")}
 _FORMAT = "lil-tf run"
-_VERSION = 1
+_VERSION = 2
+
+
+class FeatureKind(Protocol):
+    """Records and runs both say what made their features."""
+
+    @property
+    def encoder(self) -> str | None: ...
+    @property
+    def encoder_digest(self) -> str | None: ...
+    @property
+    def feature_size(self) -> int: ...
 
 
 @dataclass(frozen=True)
@@ -30,6 +44,7 @@ class Description:
     feature_size: int
     max_length: int
     training: dict[str, Any]
+    encoder_digest: str | None = None  # Unknown for features of one's own, and in version 1.
 
     @classmethod
     def load(cls, folder: str) -> "Description":
@@ -40,44 +55,63 @@ class Description:
         try:
             return cls(
                 architecture=Architecture(**saved["architecture"]),
-                vocabulary=Vocabulary.load(folder, saved["vocabulary"]),
+                vocabulary=Vocabulary.load(folder, saved),
                 encoder=saved["encoder"],
                 feature_size=saved["feature_size"],
                 max_length=saved["max_length"],
                 training=saved["training"],
+                encoder_digest=saved.get("encoder_digest"),
             )
         except (KeyError, TypeError) as error:
             raise InputError(f"{path} is damaged ({error!r})") from None
 
     def save(self, folder: str) -> None:
-        self.vocabulary.save(folder)
         saved = {"format": _FORMAT, "version": _VERSION, **asdict(self)}
-        saved["vocabulary"] = self.vocabulary.digest
-        storage.write_json(storage.join(folder, DESCRIPTION), saved)
+        storage.write_json(storage.join(folder, DESCRIPTION), saved | self.vocabulary.save(folder))
 
     def build(self, dtype: str = "float32") -> CaptionModel:
         sizes = len(self.vocabulary), self.feature_size, self.max_length
         return build_model(self.architecture, *sizes, dtype)
 
-    def check_features(self, encoder: str | None, feature_size: int, source: str) -> None:
+    def check_features(self, other: FeatureKind, source: str) -> None:
         """Refuses features that this model was not trained to read."""
-        if (encoder, feature_size) != (self.encoder, self.feature_size):
+        if (other.encoder, other.feature_size) != (self.encoder, self.feature_size):
             raise InputError(
-                f"{source} has features of {encoder or 'an unnamed encoder'} "
-                f"({feature_size} wide), but the run reads those of "
+                f"{source} has features of {other.encoder or 'an unnamed encoder'} "
+                f"({other.feature_size} wide), but the run reads those of "
                 f"{self.encoder or 'an unnamed encoder'} ({self.feature_size} wide). "
                 "Prepare the records with the run's --encoder."
             )
+        self._check_digest(other.encoder_digest, source)
+
+    def make_encoder(self, weights: str | None = None, precision: str = "float32") -> Encoder:
+        if self.encoder is None:
+            raise InputError(
+                "this run was trained on features of an unnamed encoder, so it cannot read photos. "
+                "If they are a built-in encoder's, name it with `prepare --encoder`."
+            )
+        encoder = Encoder(self.encoder, weights, precision)
+        self._check_digest(encoder.digest, weights or "the published encoder")
+        return encoder
+
+    def _check_digest(self, digest: str | None, source: str) -> None:
+        if digest and self.encoder_digest and digest != self.encoder_digest:
+            raise InputError(
+                f"the run was trained on {self.encoder} with weights {self.encoder_digest}, but "
+                f"{source} has weights {digest}. Give the run's own with --encoder-weights."
+            )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Run(Description):
+    folder: str
     model: CaptionModel
+    calibration: Calibration | None
 
 
-def load_run(folder: str | None = None) -> Run:
-    """Loads a run's best model. None, or "shipped", is the one that comes with lil-tf."""
-    folder = SHIPPED if folder in (None, "shipped") else str(folder)
+def load_run(name: str | Path) -> Run:
+    """Loads the best model of a run's folder, or one of those that come with lil-tf."""
+    folder = find_run(str(name))
     description = Description.load(folder)
     path = storage.join(folder, WEIGHTS)
     if not tf.io.gfile.exists(path):
@@ -87,8 +121,28 @@ def load_run(folder: str | None = None) -> Run:
     if shapes != {name: array.shape for name, array in weights.items()}:
         raise InputError(f"{path} does not hold the model that {DESCRIPTION} describes")
     set_weights(model, weights)
-    return Run(**vars(description), model=model)
+    return Run(**vars(description), folder=folder, model=model, calibration=_calibration(folder))
+
+
+def find_run(name: str) -> str:
+    # Users may have had a run of their own called general before lil-tf came with one.
+    own = name == "general" and tf.io.gfile.exists(storage.join(name, DESCRIPTION))
+    return name if own else PACKAGED.get(name, name)
 
 
 def save_weights(folder: str, weights: Weights) -> None:
     storage.write_arrays(storage.join(folder, WEIGHTS), weights)
+
+
+def save_calibration(folder: str, calibration: Calibration) -> None:
+    storage.write_arrays(storage.join(folder, CALIBRATION), calibration._asdict())
+
+
+def _calibration(folder: str) -> Calibration | None:
+    path = storage.join(folder, CALIBRATION)
+    if not tf.io.gfile.exists(path):
+        return None
+    arrays = storage.read_arrays(path)
+    if arrays.keys() != set(Calibration._fields):
+        raise InputError(f"{path} is damaged: it holds {', '.join(arrays)}")
+    return Calibration(**{name: array.astype("float32") for name, array in arrays.items()})

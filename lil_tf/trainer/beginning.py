@@ -1,15 +1,16 @@
 """Where a run begins: its description and first weights, new or taken from another run."""
 
 import hashlib
+import random
 from dataclasses import asdict
 from itertools import islice
 from typing import NamedTuple
 
-import keras
 import numpy as np
 
 from lil_tf.data.records import Records
 from lil_tf.errors import InputError
+from lil_tf.models.calibration import Calibration
 from lil_tf.models.catalog import Weights, get_weights
 from lil_tf.models.runs import Description, Run
 from lil_tf.settings import Architecture, Training, flag_of
@@ -24,6 +25,7 @@ class Beginning(NamedTuple):
     description: Description
     weights: Weights
     bounds: LengthBounds
+    parent_calibration: Calibration | None
 
 
 def begin(
@@ -33,13 +35,14 @@ def begin(
     short, long = np.quantile(lengths, [0.25, 0.8], method="nearest")
     bounds = LengthBounds(int(short), int(max(long, short + 1)))
     if parent:
-        parent.check_features(records.encoder, records.feature_size, records.folder)
+        parent.check_features(records, records.folder)
         if changes := differences(asdict(parent.architecture), asdict(architecture)):
             raise InputError(f"--init-from keeps its run's architecture, which has {changes}")
     description = Description(
         architecture=architecture,
         vocabulary=parent.vocabulary.extended(records.vocabulary) if parent else records.vocabulary,
         encoder=records.encoder,
+        encoder_digest=records.encoder_digest,
         feature_size=records.feature_size,
         max_length=max(*lengths, parent.max_length if parent else 0),
         training={
@@ -48,15 +51,14 @@ def begin(
             "init_from": _digest(get_weights(parent.model)) if parent else None,
         },
     )
-    keras.utils.set_random_seed(settings.seed)
-    weights = get_weights(description.build())
+    weights = _fresh_weights(description, settings.seed)
     if parent:
         weights = _inherited(get_weights(parent.model), weights)
     elif architecture.standardize:
         weights |= {"feature_mean": mean, "feature_scale": _FEATURE_DEVIATION / deviation}
     if architecture.length_classes:
         weights["long_length"] = np.array(bounds.long - 1, np.float32)
-    return Beginning(description, weights, bounds)
+    return Beginning(description, weights, bounds, parent.calibration if parent else None)
 
 
 def differences(before: dict[str, object], now: dict[str, object]) -> str:
@@ -65,6 +67,16 @@ def differences(before: dict[str, object], now: dict[str, object]) -> str:
         for name, value in now.items()
         if before.get(name, value) != value
     )
+
+
+def _fresh_weights(description: Description, seed: int) -> Weights:
+    """Keras seeds its initialisers from Python's generator, which the caller must get back."""
+    before = random.getstate()
+    random.seed(seed)
+    try:
+        return get_weights(description.build())
+    finally:
+        random.setstate(before)
 
 
 def _digest(weights: Weights) -> str:

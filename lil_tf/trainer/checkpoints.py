@@ -107,6 +107,9 @@ class RunFolder:
             )
         return Progress()
 
+    def history(self) -> Progress:
+        return Progress(**storage.read_json(storage.join(self.path, _HISTORY)))
+
     def finish(self, progress: Progress) -> None:
         storage.write_json(storage.join(self.path, _HISTORY), asdict(progress))
         for name in filter(self._has, (_EARLIER_CHECKPOINT, _CHECKPOINT)):

@@ -8,12 +8,14 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 
+from lil_tf import storage
 from lil_tf.data.records import Records
-from lil_tf.errors import InputError
-from lil_tf.models.runs import save_weights
+from lil_tf.errors import InputError, Stopped
+from lil_tf.models.catalog import set_weights
+from lil_tf.models.runs import WEIGHTS, save_calibration, save_weights
 from lil_tf.settings import Training
 from lil_tf.trainer.beginning import Beginning
-from lil_tf.trainer.checkpoints import RunFolder
+from lil_tf.trainer.checkpoints import Progress, RunFolder
 from lil_tf.trainer.monitor import Monitor
 from lil_tf.trainer.optimizer import Optimizer, learning_rate
 from lil_tf.trainer.stages import Stage, plan_stages
@@ -47,7 +49,7 @@ class Trainer:
     ) -> None:
         self._folder, self._machine, self._seed = folder, machine, settings.seed
         self._is_chief = machine.cluster.is_chief
-        description = beginning.description
+        description, self._parent_calibration = beginning.description, beginning.parent_calibration
         with machine.cluster.variable_scope(machine.precision):
             self._model = description.build(machine.precision)
         self._optimizer = Optimizer(self._model, beginning.weights, settings)
@@ -59,8 +61,8 @@ class Trainer:
             )
             folder.claim(description)
 
-    def train(self) -> int | None:
-        """Trains to the end, or saves and returns the number of the signal that stopped it."""
+    def train(self) -> Progress:
+        """Trains to the end. After a signal it saves, and raises Stopped."""
         progress, steps = self._progress, self._stages[-1].end
         resumed = f", resuming at step {progress.step}" if progress.step else ""
         _log.info("Training for %d steps in %s%s", steps, self._machine.precision, resumed)
@@ -76,10 +78,17 @@ class Trainer:
                         if self._is_chief:
                             self._folder.save(self._optimizer, progress)
                         _log.info("Stopped at step %d. The same command resumes.", progress.step)
-                        return signals[0]
+                        raise Stopped(signals[0])
         if self._is_chief:
+            self._calibrate()
             self._folder.finish(progress)
-        return None
+        return progress
+
+    def _calibrate(self) -> None:
+        if self._validation.chooses_model:
+            path = self._folder.path
+            set_weights(self._model, storage.read_arrays(storage.join(path, WEIGHTS)))
+            save_calibration(path, self._validation.calibrate(self._parent_calibration))
 
     def _take_steps(self, stage: Stage, monitor: Monitor | None) -> Iterator[None]:
         progress, machine = self._progress, self._machine

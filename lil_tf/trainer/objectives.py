@@ -13,11 +13,12 @@ import tensorflow as tf
 from lil_tf.data.pipeline import Batch
 from lil_tf.evaluation.cider import Cider
 from lil_tf.features import Features
-from lil_tf.inference.search import Options, search
+from lil_tf.inference.ensemble import Ensemble
+from lil_tf.inference.options import Options
 from lil_tf.models.base import CaptionModel, Dropout
 from lil_tf.models.packing import ROW_MULTIPLE, Packing
 from lil_tf.settings import LENGTHS, Decoding, Training
-from lil_tf.text.vocabulary import END, PAD, START
+from lil_tf.text.vocabulary import END, PAD, START, Vocabulary
 
 CAPTIONS_PER_PHOTO = 5
 _UNSUPPORTED_WORD_COST = 0.1
@@ -58,8 +59,11 @@ class Objective(Protocol):
 class CrossEntropy:
     rows_per_item = 1
 
-    def __init__(self, model: CaptionModel, settings: Training, bounds: LengthBounds) -> None:
+    def __init__(
+        self, model: CaptionModel, vocabulary: Vocabulary, settings: Training, bounds: LengthBounds
+    ) -> None:
         self._model, self._settings, self._bounds = model, settings, bounds
+        self._is_word = vocabulary.is_word
 
     def draw(self, batch: Batch, seed: tf.Tensor) -> Lesson:
         rows, seeds = tf.shape(batch.targets)[0], tf.unstack(tf.random.split(seed, 5))
@@ -75,7 +79,7 @@ class CrossEntropy:
             words=mask(units, rate),
             output=mask(units, self._settings.dropout),
         )
-        words = _count_targets(batch.targets) - 1
+        words = tf.math.count_nonzero(tf.gather(self._is_word, batch.targets), axis=1)
         length = tf.where(words >= self._bounds.long, _LONG, _ANY)
         length = tf.where(words <= self._bounds.short, _SHORT, length)
         # Half of the time the class is withheld, so that "any" learns from every caption.
@@ -101,12 +105,16 @@ class SelfCritical:
     def __init__(
         self,
         model: CaptionModel,
+        vocabulary: Vocabulary,
         settings: Training,
         bounds: LengthBounds,
         references: Iterable[list[list[int]]],
     ) -> None:
         self._model, self._settings, self._bounds = model, settings, bounds
-        self._cider = Cider([[*ids, END] for ids in photo] for photo in references)
+        self._ensemble = Ensemble([model], vocabulary)
+        # Punctuation and case earn nothing, as they earn nothing in the metric.
+        self._counted = vocabulary.is_word | (np.arange(len(vocabulary)) == END)
+        self._cider = Cider([self._words([*ids, END]) for ids in photo] for photo in references)
 
     def draw(self, batch: Batch, seed: tf.Tensor) -> tuple[Batch, tf.Tensor]:
         rows, seeds = tf.shape(batch.targets)[0], tf.random.split(seed, 3)
@@ -127,7 +135,7 @@ class SelfCritical:
         batch, length = drawn
         options = Options.of(Decoding(beam_width=CAPTIONS_PER_PHOTO), tf.size(length))
         options = options._replace(length=tf.gather(LENGTHS, length))
-        beams = search(self._model, batch.features, options).ids
+        beams = self._ensemble.search(batch.features, options).ids
         rewards = tf.numpy_function(self.rewards, [beams, batch.targets, length], tf.float32)
         rewards = tf.reshape(rewards, [-1, CAPTIONS_PER_PHOTO])
         others = (tf.reduce_sum(rewards, axis=1, keepdims=True) - rewards) / (
@@ -156,18 +164,22 @@ class SelfCritical:
         """
 
         def unpadded(rows: np.ndarray) -> list[list[int]]:
-            return [row[row != PAD].tolist() for row in rows]
+            return [self._words(row) for row in rows]
 
         scores = [
             self._cider.score(unpadded(own), unpadded(truth[truth[:, 0] != PAD]))
             for own, truth in zip(beams, references, strict=True)
         ]
-        words = (beams != PAD).sum(axis=2) - 1
+        counted = self._counted[beams]
+        words = counted.sum(axis=2) - 1
         excess = (words - self._bounds.short).clip(0) * (length[:, None] == _SHORT)
         supported = (beams[..., None, None] == references[:, None, None]).any(axis=(3, 4))
-        unsupported = (~supported & (beams != PAD)).sum(axis=2) * (length[:, None] == _LONG)
+        unsupported = (~supported & counted).sum(axis=2) * (length[:, None] == _LONG)
         rewards = np.reshape(scores, words.shape) * 0.5**excess
         return (rewards - _UNSUPPORTED_WORD_COST * unsupported).astype(np.float32)
+
+    def _words(self, ids: Iterable[int]) -> list[int]:
+        return [int(token) for token in ids if self._counted[token]]
 
 
 def _dropout_mask(shape: Any, rate: float, seed: tf.Tensor) -> tf.Tensor:

@@ -37,7 +37,7 @@ def plan_stages(
         steps=_cross_entropy_steps(settings, batches.steps_per_epoch),
         peak_rate=settings.learning_rate,
         batches=batches,
-        make_objective=lambda: CrossEntropy(model, settings, beginning.bounds),
+        make_objective=lambda: CrossEntropy(model, vocabulary, settings, beginning.bounds),
     )
     photos = math.ceil(settings.batch_size / CAPTIONS_PER_PHOTO)
     batches = Batches(records, vocabulary, photos, settings.seed, by_photo=True)
@@ -48,7 +48,9 @@ def plan_stages(
         steps=settings.self_critical_epochs * batches.steps_per_epoch,
         peak_rate=settings.self_critical_rate,
         batches=batches,
-        make_objective=lambda: SelfCritical(model, settings, beginning.bounds, references),
+        make_objective=lambda: SelfCritical(
+            model, vocabulary, settings, beginning.bounds, references
+        ),
     )
     if not second.end:
         raise InputError("--epochs 0 trains nothing, unless --self-critical-epochs is given")

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from lil_tf.data.pipeline import Batch
-from lil_tf.inference.decoder import feature_specs
+from lil_tf.features import feature_specs
 from lil_tf.models.base import CaptionModel
 from lil_tf.trainer.objectives import Objective
 from lil_tf.trainer.optimizer import Optimizer

@@ -1,19 +1,23 @@
 """How good the model is on photos that it does not train on."""
 
-from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
+from lil_tf.data.pipeline import read_targets
 from lil_tf.data.records import Record, Records
 from lil_tf.evaluation.cider import Cider
-from lil_tf.features import Features, stack
-from lil_tf.inference.decoder import Decoder, feature_specs
+from lil_tf.features import Features, feature_specs, stack
+from lil_tf.inference.decoder import Candidate, Decoder
+from lil_tf.inference.ensemble import Ensemble
 from lil_tf.models.base import CaptionModel
+from lil_tf.models.calibration import Calibration
 from lil_tf.settings import Decoding
-from lil_tf.text.vocabulary import END, Vocabulary
+from lil_tf.text.vocabulary import Vocabulary
+from lil_tf.text.words import tokenize
+from lil_tf.trainer.calibrating import calibrate
 from lil_tf.trainer.objectives import Lesson, total_loss
 
 _MOST_PHOTOS = 2000
@@ -45,40 +49,51 @@ class Validation:
         self.photo_count = len(photos)
         self.chooses_model = self.split == "val" and len(photos) >= _FEWEST_TO_JUDGE
         self._cider = Cider(photo.words for photo in photos)
-        self._model, self._vocabulary, self._lanes = model, vocabulary, lanes
-        self._decoder = Decoder(model, vocabulary)
-        specs = [feature_specs(model.feature_size), tf.TensorSpec([None, None], tf.int32)]
+        self._model, self._vocabulary, self._records = model, vocabulary, records
+        self._decoder = Decoder(Ensemble([model], vocabulary), lanes)
+        size = _BATCH * lanes
+        self._batches = [self._photos[at : at + size] for at in range(0, len(photos), size)]
+        texts = tf.TensorSpec([None], tf.string)
+        specs = [feature_specs(model.feature_size), texts, texts]
         self._loss = tf.function(self._total_loss, input_signature=specs, autograph=False)
 
     def run(self) -> Verdict:
-        photos = self._photos
-        batches = [photos[start : start + _BATCH] for start in range(0, len(photos), _BATCH)]
-        with ThreadPoolExecutor(self._lanes) as pool:
-            losses, words, found = zip(*pool.map(self._judge, batches), strict=True)
-        rows = [row for batch in found for row in batch]
-        names, texts, scores = zip(*rows, strict=True)
+        loss, tokens = np.sum([self._loss_of(batch) for batch in self._batches], axis=0)
+        captions, scores = self._caption()
+        texts = [caption.text for caption in captions]
+        samples = [(photo.name, text) for photo, text in zip(self._photos, texts, strict=True)]
         return Verdict(
-            loss=sum(losses) / sum(words),
-            cider=float(np.mean(scores)) if len(rows) > 1 else None,
+            loss=float(loss / tokens),
+            cider=float(np.mean(scores)) if len(texts) > 1 else None,
             distinct=len(set(texts)) / len(texts),
-            samples=list(zip(names, texts, strict=True))[:: -(-len(rows) // 3)],
+            samples=samples[:: -(-len(texts) // 3)],
         )
 
-    def _judge(self, photos: list[Record]) -> tuple[float, float, list[tuple[str, str, float]]]:
-        photos = sorted(photos, key=lambda photo: -len(photo.words[0]))
-        features = stack([photo.features for photo in photos])
-        targets = np.zeros([len(photos), len(photos[0].words[0]) + 1], np.int32)
-        for row, photo in zip(targets, photos, strict=True):
-            row[: len(photo.words[0]) + 1] = [*self._vocabulary.ids(photo.words[0]), END]
-        loss, words = self._loss(features, targets)
-        rows = []
-        for photo, beams in zip(photos, self._decoder.captions(features, Decoding()), strict=True):
-            text, ids = (beams[0].text, beams[0].ids) if beams else ("", [])
-            written = [self._vocabulary.words[index] for index in ids]
-            rows.append((photo.name, text, self._cider.score([written], photo.words)[0]))
-        return float(loss), float(words), rows
+    def calibrate(self, parent: Calibration | None) -> Calibration:
+        """For the weights that the model now has."""
+        captions, scores = self._caption()
+        found = [(caption.ids, caption.log_prob) for caption in captions]
+        return calibrate(self._records, self._vocabulary, self._photos, found, scores, parent)
 
-    def _total_loss(self, features: Features, targets: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def _caption(self) -> tuple[list[Candidate], list[float]]:
+        """Each photo's caption, and its CIDEr."""
+        batches = (stack([photo.features for photo in batch]) for batch in self._batches)
+        captions = [
+            row.best for batch in batches for row in self._decoder.decode(batch, Decoding())
+        ]
+        pairs = zip(tokenize([caption.text for caption in captions]), self._photos, strict=True)
+        return captions, [self._cider.score([words], photo.words)[0] for words, photo in pairs]
+
+    def _loss_of(self, photos: list[Record]) -> tuple[float, ...]:
+        photos = sorted(photos, key=lambda photo: -len(photo.words[0]))
+        captions, words = zip(*((p.captions[0], " ".join(p.words[0])) for p in photos), strict=True)
+        features = stack([photo.features for photo in photos])
+        return tuple(map(float, self._loss(features, tf.constant(captions), tf.constant(words))))
+
+    def _total_loss(
+        self, features: Features, captions: tf.Tensor, words: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        targets = read_targets(self._decoder.ensemble.speller, captions, words).to_tensor()
         rows = tf.shape(targets)[:1]
         lesson = Lesson(features, targets, tf.zeros(rows, tf.int32), tf.ones(rows))
         return total_loss(self._model, lesson)

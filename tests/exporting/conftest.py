@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from lil_tf.exporting.session import ModelSession
+from lil_tf.inference.ensemble import Ensemble
 from lil_tf.models.catalog import get_weights
 from lil_tf.models.runs import Description, load_run, save_weights
 from lil_tf.settings import Architecture
@@ -30,6 +31,11 @@ def random_run(tmp_path_factory):
 @pytest.fixture(scope="session")
 def live_run(random_run):
     return load_run(random_run)
+
+
+@pytest.fixture(scope="session")
+def ensemble(live_run):
+    return Ensemble.of([live_run])
 
 
 @pytest.fixture(scope="session")

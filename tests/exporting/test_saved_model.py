@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -8,6 +6,7 @@ from lil_tf.errors import InputError
 from lil_tf.exporting import publishing, trial
 from lil_tf.exporting.saved_model import write_next_version, write_saved_model
 from lil_tf.exporting.session import ModelSession
+from lil_tf.inference.ensemble import Ensemble
 from lil_tf.models.runs import load_run
 from lil_tf.text.vocabulary import Vocabulary
 from serving import export
@@ -27,25 +26,25 @@ def test_weights_are_stored_once(exported, live_run):
 
 def test_every_signature_is_warmed_up(session):
     warmed = {signature for signature, _ in session.warmup_requests()}
-    assert warmed == {"serving_default", "from_features", "describe_features"}
+    assert warmed == {"serving_default", "from_features", "describe_features", "caption_features"}
 
 
 def test_an_export_that_differs_from_its_run_is_caught(exported, live_run):
     words = tuple(word.upper() for word in live_run.vocabulary.words)
     with pytest.raises(InputError, match="failed its check"):
-        trial.check_against_run(exported, replace(live_run, vocabulary=Vocabulary(words)), None)
+        trial.check_against_run(exported, Ensemble([live_run.model], Vocabulary(words)), None)
 
 
 def test_a_model_that_gives_nan_is_not_published(random_run, tmp_path):
     run = load_run(random_run)
     run.model.decoder.bias.assign(run.model.decoder.bias * np.nan)
     with pytest.raises(InputError, match="failed its check"):
-        write_next_version(run, str(tmp_path))
+        write_next_version([run], str(tmp_path))
     assert not list(tmp_path.iterdir())
 
 
 def test_a_model_folder_on_another_file_system(live_run, session):
-    write_saved_model(live_run, "ram://job/model/")
+    write_saved_model([live_run], "ram://job/model/")
     remote = ModelSession("ram://job/model")
     signature, inputs = next(remote.warmup_requests())
     np.testing.assert_equal(remote.run(signature, inputs), session.run(signature, inputs))

@@ -4,9 +4,11 @@ import tensorflow as tf
 
 from lil_tf.exporting.rows import find_errors
 from lil_tf.features import Features
-from lil_tf.inference.search import Options, search
+from lil_tf.inference.options import Options
 from lil_tf.settings import Decoding
 
+RELEASED = "length beam_width min_length max_length length_penalty no_repeat_ngram temperature seed"
+RELEASED = RELEASED.split()
 MIXED = [
     Decoding(),
     Decoding(beam_width=32, length="long", length_penalty=1.5),
@@ -28,8 +30,20 @@ def make_request(decodings):
     )
     options = [Options.of(decoding, 1) for decoding in decodings]
     options = Options(*map(np.concatenate, zip(*options, strict=True)))
-    inputs = features._asdict() | options._asdict()
+    inputs = features._asdict() | {name: getattr(options, name) for name in RELEASED}
     return {k: v.astype(np.float32) if v.dtype.kind == "f" else v for k, v in inputs.items()}
+
+
+def tensors_of(request):
+    features = Features(*(tf.constant(request[name]) for name in Features._fields))
+    options = Options.of(Decoding(), len(features.image))
+    return features, options._replace(**{name: tf.constant(request[name]) for name in RELEASED})
+
+
+def with_text(*options):
+    request = make_request([Decoding()] * len(options))
+    features = {name: request[name] for name in Features._fields}
+    return features | {"options": np.array(options, object)}
 
 
 def rows_of(tensors, rows):
@@ -48,12 +62,18 @@ def assert_same(found, expected):
 def test_the_interface(session):
     for name in "serving_default", "from_features":
         assert set(session.signatures[name].inputs) == {"image", "objects", "object_count"}
-        assert set(session.signatures[name].outputs) == {"caption", "log_prob", "error"}
+        assert set(session.signatures[name].outputs) == {
+            "caption",
+            "log_prob",
+            "confidence",
+            "error",
+        }
+    assert set(session.signatures["describe_features"].inputs) == {*Features._fields, *RELEASED}
     assert "describe" not in session.signatures
 
 
 def test_every_tensor_can_be_batched(session):
-    for name in "from_features", "describe_features":
+    for name in "from_features", "describe_features", "caption_features":
         signature = session.signatures[name]
         for info in [*signature.inputs.values(), *signature.outputs.values()]:
             rows, *others = (dim.size for dim in info.tensor_shape.dim)
@@ -61,13 +81,12 @@ def test_every_tensor_can_be_batched(session):
             assert all(size > 0 for size in others)
 
 
-def test_the_n_best_are_the_live_models(session, live_run):
+def test_the_n_best_are_the_live_models(session, ensemble):
     request = make_request(MIXED)
     reply = session.run("describe_features", request)
-    features = Features(*(tf.constant(request[name]) for name in Features._fields))
-    options = Options(*(tf.constant(request[name]) for name in Options._fields))
-    live = search(live_run.model, features, options)
-    np.testing.assert_array_equal(reply["captions"], live_run.vocabulary.spell(live.ids))
+    texts, confidence, live = ensemble.write(*tensors_of(request))
+    np.testing.assert_allclose(reply["confidence"], confidence, atol=1e-4)
+    np.testing.assert_array_equal(reply["captions"], texts)
     np.testing.assert_allclose(reply["log_probs"], live.log_probs, atol=1e-4)
     np.testing.assert_array_equal(reply["caption"], reply["captions"][:, 0])
     assert reply["caption_count"].tolist() == [3, 32, 1, 5, 3]
@@ -79,7 +98,9 @@ def test_from_features_is_describe_features_with_the_defaults(session):
     for name in "boxes", "scores", "labels":
         request[name] *= 0
     basic = {name: request[name] for name in session.signatures["from_features"].inputs}
-    expected = session.run("describe_features", request, ["caption", "log_prob", "error"])
+    expected = session.run(
+        "describe_features", request, ["caption", "log_prob", "confidence", "error"]
+    )
     assert_same(session.run("from_features", basic), expected)
 
 
@@ -139,8 +160,50 @@ def test_no_rows(session):
 
 
 def test_a_model_without_length_classes_does_not_ignore_the_option():
-    request = {name: tf.constant(values) for name, values in make_request(MIXED[:2]).items()}
-    parts = (kind(*(request[name] for name in kind._fields)) for kind in (Features, Options))
-    plain, long = find_errors(*parts, knows_lengths=False).numpy()
+    plain, long = find_errors(*tensors_of(make_request(MIXED[:2])), knows_lengths=False).numpy()
     assert plain == b""
     assert b"without length classes" in long
+
+
+def test_options_as_text_mean_what_the_inputs_mean(session):
+    request = with_text(
+        "",
+        "beam_width=32&length=long&length_penalty=1.5",
+        "&max_length=9&beam_width=1.0&max_length=2&",
+        "temperature=.8&seed=4&beam_width=5",
+        "min_length=12&no_repeat_ngram=2&length=%73hort",
+    )
+    expected = session.run("describe_features", make_request(MIXED))
+    assert_same(session.run("caption_features", request), expected)
+
+
+def test_each_row_has_its_own_prefix_and_bans(session):
+    usual = session.run("caption_features", with_text("", "", ""))["caption"]
+    banned = set(usual[1].decode().replace("狗", " 狗 ").split())
+    bans = "&".join(f"ban={word.upper()}" for word in banned)
+    reply = session.run("caption_features", with_text("prefix=Z%C3%A9bre %26 Cat", bans, ""))
+    first, second, third = (caption.decode() for caption in reply["caption"])
+    assert first.startswith("Zébre & Cat") and len(first) > len("Zébre & Cat")
+    assert second and not banned & set(second.replace("狗", " 狗 ").split())
+    assert third == usual[2].decode()
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("beams=3", "options must be NAME=VALUE"),
+        (b"prefix=\xff", "options must be NAME=VALUE"),
+        ("prefix=%ff", "prefix must be UTF-8 text"),
+        ("prefix=a%0Ab", "prefix must be UTF-8 text on one line"),
+        ("beam_width=two", "beam_width must be a whole number"),
+        ("seed=1e30", "seed must be a whole number"),
+        ("temperature=", "temperature must be a number"),
+        ("beam_width=33", "beam_width must be from 1 to 32"),
+        pytest.param("ban=" + "a" * 1001, "ban must be at most 1000 bytes", id="long ban"),
+        pytest.param("&" * 9000, "options must be at most 8192 bytes", id="long text"),
+    ],
+)
+def test_a_row_with_bad_text_fails_alone(session, text, reason):
+    reply = session.run("caption_features", with_text("", text))
+    assert reply["caption"][0] and not reply["error"][0]
+    assert reason in reply["error"][1].decode()

@@ -1,14 +1,22 @@
 import shutil
 from dataclasses import FrozenInstanceError
+from itertools import count, islice
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from lil_tf import Captioner, InputError
-from lil_tf.inference.decoder import Decoder
-from lil_tf.models.runs import load_run
 from lil_tf.settings import Decoding
-from tests.captioning import caption_of, every_word_linked, one_encoder, photo, random_run  # noqa: F401
+from tests.captioning import (  # noqa: F401
+    caption_of,
+    decoder_of,
+    every_word_linked,
+    one_encoder,
+    photo,
+    random_run,
+)
 
 
 @pytest.fixture(scope="module")
@@ -23,8 +31,7 @@ def captioner(run):
 
 @pytest.fixture(scope="module")
 def decoder(run):
-    loaded = load_run(run)
-    return Decoder(loaded.model, loaded.vocabulary)
+    return decoder_of(run)
 
 
 def test_a_folder_stands_for_its_photos_in_order_of_name(captioner, decoder, tmp_path):
@@ -61,7 +68,7 @@ def test_bad_input_is_named(captioner, tmp_path, method):
     (tmp_path / "empty.jpg").touch()
     with pytest.raises(InputError, match="empty.jpg: the file is empty"):
         call(tmp_path)
-    with pytest.raises(InputError, match="absent.jpg does not exist"):
+    with pytest.raises(InputError, match="absent.jpg.* does not exist"):
         call(tmp_path / "absent.jpg")
     with pytest.raises(InputError, match="one of any, short, long"):
         call(tmp_path, length="huge")
@@ -72,3 +79,28 @@ def test_a_run_of_unnamed_features_cannot_read_photos(tmp_path):
     captioner = Captioner.load(random_run(tmp_path, encoder=None, feature_size=4))
     with pytest.raises(InputError, match="prepare --encoder"):
         captioner.caption(photo("chelsea.png"))
+
+
+def test_a_photo_in_memory_gets_its_files_caption(captioner, decoder):
+    path = Path(photo("chelsea.png"))
+    expected = caption_of(decoder, path.name, Decoding())
+    with path.open("rb") as file, Image.open(path) as image:
+        forms = [path.read_bytes(), file, image, np.asarray(image), *captioner.encode(path)]
+        assert captioner.caption(forms) == [expected] * 5
+        file.seek(0)
+        assert captioner.caption(file) == captioner.caption(np.asarray(image)) == [expected]
+
+
+def test_a_stream_is_lazy_and_goes_on_past_a_bad_photo(captioner):
+    taken = count()
+    photos = ([b"x" * 100_000, photo("chelsea.png"), 7, "absent.jpg"][n % 4] for n in taken)
+    junk, cat, number, absent = islice(captioner.stream(photos), 4)
+    assert junk.error.startswith("not a photo") and len(junk.error) < 200 and junk.path is None
+    assert cat.error is None and cat.caption and 0 < cat.confidence <= 1
+    assert number.error and (absent.path, absent.caption) == ("absent.jpg", "")
+    assert next(taken) < 12
+
+
+def test_an_unknown_option_is_refused_before_any_photo_is_taken(captioner):
+    with pytest.raises(InputError, match="no option beams"):
+        captioner.stream([], beams=3)

@@ -2,6 +2,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from lil_tf.inference.decoder import Decoder
+from lil_tf.inference.ensemble import Ensemble
 from lil_tf.settings import Decoding
 from lil_tf.text.vocabulary import Vocabulary
 
@@ -11,13 +12,15 @@ VOCABULARY = Vocabulary.from_counts(dict.fromkeys("abcde", 1), 1)
 @pytest.fixture(scope="module")
 def decoders(random_model):
     model = random_model(words=len(VOCABULARY))
-    return Decoder(model, VOCABULARY), Decoder(model, VOCABULARY, lanes=3)
+    return [Decoder(Ensemble([model], VOCABULARY), lanes) for lanes in (1, 3)]
 
 
 @pytest.mark.parametrize("counts", [[4], [2, 0], [2, 0, 5, 1, 3, 3, 0]])
 def test_lanes_change_neither_the_results_nor_their_order(decoders, random_features, counts):
     features = random_features(counts)
-    plain, shared = (decoder.captions(features, Decoding()) for decoder in decoders)
+    plain, shared = (
+        [row.candidates for row in decoder.decode(features, Decoding())] for decoder in decoders
+    )
     for expected, found in zip(plain, shared, strict=True):
         assert [caption.text for caption in found] == [caption.text for caption in expected]
         assert_allclose([c.log_prob for c in found], [c.log_prob for c in expected], atol=1e-5)

@@ -4,6 +4,7 @@ import tensorflow as tf
 
 from lil_tf.features import PhotoFeatures, stack
 from lil_tf.inference.decoder import Decoder
+from lil_tf.inference.ensemble import Ensemble
 from lil_tf.inference.grounding import _EMPHASIS, _LEAST_DROP, DetectedObject, Grounder
 from lil_tf.models.runs import load_run
 from lil_tf.settings import LENGTHS, Decoding
@@ -22,6 +23,13 @@ def with_only(features, slots):
     return PhotoFeatures(features.image, *(part[slots] for part in features[1:]))
 
 
+def grounded(grounder, features, decoding):
+    (found,) = grounder._decoder.decode(stack([features]), decoding)
+    words = grounder.words(features, found, decoding)
+    assert all(found.best.text.startswith(word.text, word.start) for word in words)
+    return found.best, words
+
+
 def stepwise_log_probs(model, features, ids, length):
     memory, state = model.start(stack([features]), tf.constant([LENGTHS.index(length)]))
     for previous, word in zip([START, *ids], ids, strict=False):
@@ -36,14 +44,14 @@ def run(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def grounder(run):
-    return Grounder(run, Decoder(run.model, run.vocabulary))
+    return Grounder(Decoder(Ensemble.of([run])))
 
 
 def test_a_word_goes_to_the_object_whose_removal_costs_it_most(run, grounder):
     found, expected = [], []
     for seed, length in enumerate(LENGTHS):
         features = made_up(3, seed)
-        caption, words = grounder.caption(features, Decoding(length=length, min_length=8))
+        caption, words = grounded(grounder, features, Decoding(length=length, min_length=8))
         assert "".join(word.text for word in words) == caption.text.replace(" ", "")
         found += [word.object for word in words]
         whole, *without = (
@@ -58,7 +66,7 @@ def test_a_word_goes_to_the_object_whose_removal_costs_it_most(run, grounder):
 
 
 def test_a_photo_without_objects_has_a_caption_and_no_links(grounder):
-    caption, words = grounder.caption(made_up(0), Decoding())
+    caption, words = grounded(grounder, made_up(0), Decoding())
     assert caption.text and {word.object for word in words} == {None}
     assert grounder.objects(made_up(0)) == ()
 
@@ -69,23 +77,23 @@ def test_an_object_takes_the_place_of_the_photo_that_is_standardised_alike(tmp_p
     mean, scale = random.normal(size=(2, 384)), random.uniform(0.01, 0.1, (2, 384))
     run.model.feature_mean.assign(mean)
     run.model.feature_scale.assign(scale)
-    decoder = Decoder(run.model, run.vocabulary)
-    objects = Grounder(run, decoder).objects(features)
+    decoder = Decoder(Ensemble.of([run]))
+    objects = Grounder(decoder).objects(features)
 
     # The same model, made to treat a photo's vector as it treats an object's.
     run.model.feature_mean.assign(mean[[1, 1]])
     run.model.feature_scale.assign(scale[[1, 1]] * [[_EMPHASIS], [1]])
     for slot, found in enumerate(objects):
         alone = stack([with_only(features, [slot])._replace(image=features.objects[slot])])
-        (expected,) = decoder.captions(alone, Decoding(length="short", beam_width=1))[0]
+        expected = decoder.decode(alone, Decoding(length="short", beam_width=1))[0].best
         assert found == DetectedObject("person", 1.0, (0.1, 0.2, 0.6, 0.9), expected.text)
     assert len({found.phrase for found in objects}) > 2
 
 
 def test_a_model_without_objects_or_lengths_gives_phrases_but_no_links(tmp_path):
     run = load_run(random_run(tmp_path, model="nic", length_classes=False))
-    grounder = Grounder(run, Decoder(run.model, run.vocabulary))
-    _, words = grounder.caption(made_up(2), Decoding(min_length=4))
+    grounder = Grounder(Decoder(Ensemble.of([run])))
+    _, words = grounded(grounder, made_up(2), Decoding(min_length=4))
     assert {word.object for word in words} == {None}
     first, second = grounder.objects(made_up(2))
     assert first.phrase != second.phrase

@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -6,13 +7,18 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
-from lil_tf.features import Features
-from lil_tf.inference.decoder import feature_specs
-from lil_tf.inference.search import Options, search
+from lil_tf.features import Features, feature_specs
+from lil_tf.inference.ensemble import Ensemble
+from lil_tf.inference.options import Options
 from lil_tf.settings import Decoding
 from lil_tf.text.vocabulary import END, START, UNKNOWN
+from tests.captioning import letters
 
 WORDS = (4, 5, 6)
+
+
+def search(model, features, options):
+    return Ensemble([model], letters(model.vocabulary_size)).search(features, options)
 
 
 @pytest.fixture(scope="module")
@@ -30,10 +36,9 @@ def features(random_features):
 @pytest.fixture(scope="module")
 def captions(model):
     """captions(features, one Decoding or one a row) -> for each row, [(words, log prob)]."""
-    specs = [tf.TensorSpec([None], part.dtype) for part in Options.of(Decoding(), 1)]
     traced = tf.function(
         lambda *arguments: search(model, *arguments),
-        input_signature=[feature_specs(6), Options(*specs)],
+        input_signature=[feature_specs(6), Options.specs()],
         autograph=False,
     )
 
@@ -44,7 +49,7 @@ def captions(model):
         return [
             [(tuple(ids[n][: lengths[n]]), log_probs[n]) for n in range(count)]
             for ids, lengths, log_probs, count in zip(
-                *(p.numpy().tolist() for p in found), strict=True
+                *(p.numpy().tolist() for p in found[:4]), strict=True
             )
         ]
 
@@ -151,8 +156,8 @@ def test_a_long_caption_repeats_only_common_or_distant_words(
 
 def test_each_row_gets_what_it_would_get_alone(features, captions):
     decodings = [
-        Decoding(beam_width=2, length="long", min_length=4, no_repeat_ngram=2),
-        Decoding(beam_width=7, max_length=2, length_penalty=1),
+        Decoding(beam_width=2, length="long", min_length=4, no_repeat_ngram=2, ban="a"),
+        Decoding(beam_width=7, max_length=2, length_penalty=1, prefix="b"),
         Decoding(beam_width=4, temperature=1.5, seed=3),
     ]
     for row, together in enumerate(captions(features, *decodings)):
@@ -171,3 +176,30 @@ def test_samples_follow_the_models_distribution(model, features, captions):
 
 def test_an_empty_batch_gives_no_captions(features, captions):
     assert captions(photo(features, 0, 0), Decoding()) == []
+
+
+def test_a_banned_word_leaves_the_best_of_the_other_captions(model, features, captions):
+    scores = every_caption(model, features, range(1, 4))
+    allowed = sorted((words for words in scores if 5 not in words), key=lambda w: -scores[w])
+    decoding = Decoding(max_length=3, length_penalty=0, beam_width=32, ban=["B", "absent"])
+    assert [words for words, _ in captions(photo(features, 0), decoding)[0]] == allowed
+
+
+def test_after_a_prefix_come_its_likeliest_endings(model, features, captions):
+    given = (6, UNKNOWN)
+    sentences = [(*given, word) for word in WORDS]
+    tables = next_log_probs(model, features, sentences)
+    scores = {
+        s: table[[2, 3], [s[2], END]].sum() for s, table in zip(sentences, tables, strict=True)
+    }
+    (found,) = captions(photo(features, 0), Decoding(prefix="C zebra", ban="c", max_length=1))
+    assert dict(found) == pytest.approx({s: scores[s] for s in sentences[:2]}, abs=1e-4)
+
+
+def test_long_may_repeat_the_commonest_words_wherever_they_are(random_model, features):
+    model = random_model(words=12)
+    model.decoder.bias.assign(model.decoder.bias + 50 * (np.arange(12) == 11))
+    vocabulary = replace(letters(12), commonest=("h",))
+    options = Options.of(Decoding(length="long", beam_width=1, min_length=4, max_length=4), 1)
+    found = Ensemble([model], vocabulary).search(photo(features, 0), options)
+    assert found.ids.numpy().tolist() == [[[11] * 4 + [END]]]

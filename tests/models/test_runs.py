@@ -11,9 +11,9 @@ from numpy.testing import assert_allclose
 from lil_tf import InputError
 from lil_tf.data.records import Records
 from lil_tf.features import stack
-from lil_tf.inference.decoder import Decoder
 from lil_tf.models.runs import load_run
 from lil_tf.settings import Decoding
+from tests.captioning import decoder_of
 from training import fit
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -25,9 +25,9 @@ def run(tmp_path):
 
 
 def test_a_version_1_run_gives_the_captions_that_it_gave():
-    run, records = load_run(STORED / "run-v1"), Records.open(str(STORED / "records-v1"))
+    records = Records.open(str(STORED / "records-v1"))
     features = stack([record.features for record in records.read("train")])
-    best = [row[0] for row in Decoder(run.model, run.vocabulary).captions(features, Decoding())]
+    best = [row.best for row in decoder_of(STORED / "run-v1").decode(features, Decoding())]
     assert [caption.text for caption in best] == ["a dog runs. it sits a dog", "a café 2×2"]
     assert_allclose([caption.log_prob for caption in best], [-2.3832, -1.1794], atol=1e-3)
 
@@ -55,7 +55,7 @@ def flip_a_byte(path):
 @pytest.mark.parametrize(
     ("file", "damage", "message"),
     [
-        ("run.json", lambda path: edit(path, version=2), "lil-tf run version 2.*Upgrade lil-tf"),
+        ("run.json", lambda path: edit(path, version=3), "lil-tf run version 3.*Upgrade lil-tf"),
         ("run.json", lambda path: edit(path, architecture=[]), "run.json is damaged"),
         ("run.json", lambda path: edit(path, feature_size=9), "does not hold the model"),
         ("run.json", Path.unlink, "is not a run"),

@@ -8,11 +8,14 @@ from pycocoevalcap.cider.cider import Cider
 from lil_tf.data.pipeline import Batch
 from lil_tf.models.catalog import get_weights
 from lil_tf.settings import Training
-from lil_tf.text.vocabulary import END
+from lil_tf.text.style import Style
+from lil_tf.text.vocabulary import END, RESERVED, Vocabulary
 from lil_tf.trainer.objectives import CrossEntropy, LengthBounds, SelfCritical
 from lil_tf.trainer.optimizer import Optimizer
 from lil_tf.trainer.step import TrainingStep
+from tests.captioning import letters
 
+WIDE = Vocabulary((*RESERVED, *map(str, range(4, 22)), ",", "<Aa>"), Style())
 BOUNDS = LengthBounds(short=2, long=5)
 
 
@@ -25,7 +28,7 @@ def test_lanes_and_new_shapes_change_neither_the_step_nor_the_graph(random_model
     settings, results = Training(optimizer="sgd"), []
     for lanes in (1, 3):
         model = random_model()
-        objective, traces = CrossEntropy(model, settings, BOUNDS), []
+        objective, traces = CrossEntropy(model, letters(9), settings, BOUNDS), []
         draw = objective.draw
         objective.draw = lambda *args, draw=draw, traces=traces: traces.append(1) or draw(*args)
         optimizer = Optimizer(model, get_weights(model), settings)
@@ -65,7 +68,7 @@ def rewards(model, beams, length=0):
     def padded(rows):
         return np.array([[[*row, END] + [0] * (7 - len(row)) for row in rows]])
 
-    objective = SelfCritical(model, Training(), BOUNDS, REFERENCES)
+    objective = SelfCritical(model, WIDE, Training(), BOUNDS, REFERENCES)
     return objective.rewards(padded(beams), padded(REFERENCES[0]), np.array([length]))[0]
 
 
@@ -80,6 +83,28 @@ def test_the_reward_is_cider_with_the_end_token_as_a_word(random_model):
         for sample in beams
     ]
     assert_allclose(rewards(random_model(), beams), expected, rtol=1e-5)
+
+
+def test_punctuation_and_case_change_no_reward(random_model):
+    for length in range(3):
+        plain, styled = rewards(random_model(), [[4, 5, 6], [23, 4, 22, 5, 6, 22]], length)
+        assert plain == styled > 0
+
+
+def test_weight_decay_and_averaging_follow_their_formulas(random_model):
+    model = random_model(model="neuraltalk")
+    first = get_weights(model)["words"]
+    optimizer = Optimizer(model, get_weights(model), Training(weight_decay=0.5, averaging=0.15))
+    weights = average = first
+    for step, kept in enumerate([1 / 11, 0.15, 0.15]):  # The average forgets faster at first.
+        still = [[tf.zeros(variable.shape)] for variable in optimizer.variables.values()]
+        optimizer.apply(still, tf.constant(1.0), tf.constant(0.2), step)
+        weights = 0.9 * weights
+        average = kept * average + (1 - kept) * weights
+    with optimizer.trying_kept_weights() as tried:
+        assert_allclose(tried["words"], average, rtol=1e-5)
+        assert_allclose(model.words, average, rtol=1e-5)
+    assert_allclose(model.words, weights, rtol=1e-5)
 
 
 def test_the_reward_of_a_short_caption_halves_for_each_word_too_many(random_model):
@@ -98,7 +123,9 @@ def test_self_critical_steps_work_with_fewer_captions_than_beams(random_model, r
     model = random_model(words=5, max_length=2, length_classes=False)
     references = np.int32([[[4, END, 0]], [[4, 4, END]]])
     batch = tf.nest.map_structure(tf.constant, Batch(random_features([1, 0]), references))
-    objective = SelfCritical(model, Training(), BOUNDS, [[[4]], [[4, 4]]])
+    objective = SelfCritical(
+        model, letters(model.vocabulary_size), Training(), BOUNDS, [[[4]], [[4, 4]]]
+    )
     optimizer = Optimizer(model, get_weights(model), Training())
     outcome = TrainingStep(model, optimizer, objective, tf.distribute.get_strategy(), 1, 0)(
         batch, 0, 0.02
@@ -110,7 +137,9 @@ def test_self_critical_steps_raise_the_reward(random_model, random_features):
     model = random_model(length_classes=False)
     references = np.int32([[[4, 5, 8, END]], [[8, 8, 7, END]], [[6, 4, 4, END]]])
     batch = tf.nest.map_structure(tf.constant, Batch(random_features([1, 2, 0]), references))
-    objective = SelfCritical(model, Training(), BOUNDS, references[..., :3].tolist())
+    objective = SelfCritical(
+        model, letters(model.vocabulary_size), Training(), BOUNDS, references[..., :3].tolist()
+    )
     optimizer = Optimizer(model, get_weights(model), Training())
     step = TrainingStep(model, optimizer, objective, tf.distribute.get_strategy(), 1, 0)
     earned = [step(batch, number, 0.02).reward for number in range(120)]

@@ -1,0 +1,70 @@
+"""Results, in the layout of a results file, for the files and folders that a command is given."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from tqdm import tqdm
+
+from lil_tf.errors import InputError
+from lil_tf.inference.captioner import Captioner, PhotoDescription
+from lil_tf.inference.results import Result
+from lil_tf.vision.files import FoundPhoto, find_photos
+
+_log = logging.getLogger("lil_tf")
+
+
+def name_photos(paths: Sequence[str]) -> list[FoundPhoto]:
+    found = find_photos(paths)
+    if not found:
+        raise InputError(f"there are no photos in {', '.join(paths)}")
+    if len({photo.name for photo in found}) < len(found):
+        # Equal names from different folders would not say which photo a caption is for.
+        return [FoundPhoto(path, path) for _, path in dict.fromkeys(found)]
+    return found
+
+
+def caption_files(
+    captioner: Captioner,
+    photos: Sequence[FoundPhoto],
+    *,
+    progress: bool = True,
+    n_best: int = 1,
+    objects: bool = False,
+    **options: Any,
+) -> Iterator[tuple[FoundPhoto, Result]]:
+    """An unreadable photo is named in the log and passed over."""
+    described = captioner.stream((photo.path for photo in photos), objects=objects, **options)
+    bar: Iterable[FoundPhoto] = tqdm(
+        photos, unit="photo", leave=False, disable=None if progress else True
+    )
+    for photo, found in zip(bar, described, strict=True):
+        if found.error:
+            with tqdm.external_write_mode():
+                _log.warning("skipped %s: %s", printable(photo.path), found.error)
+        else:
+            yield photo, as_result(photo.name, found, n_best, objects)
+
+
+def as_result(
+    image_id: int | str, found: PhotoDescription, n_best: int = 1, objects: bool = False
+) -> Result:
+    result: Result = {
+        "image_id": image_id,
+        "caption": found.caption,
+        "log_prob": found.log_prob,
+        "confidence": found.confidence,
+    }
+    if n_best > 1:
+        best = found.candidates[:n_best]
+        result["n_best"] = [{"caption": text, "log_prob": log_prob} for text, log_prob in best]
+    if objects:
+        result["objects"] = list(map(asdict, found.objects))
+        result["words"] = list(map(asdict, found.words))
+    return result
+
+
+def printable(name: str) -> str:
+    """A file name on one line, with tabs and control characters spelled out."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in name)

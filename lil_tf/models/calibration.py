@@ -1,0 +1,13 @@
+"""What a run has learnt about when to trust itself. `inference.confidence` applies it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Calibration(NamedTuple):
+    landmarks: np.ndarray  # [L, D]: unit vectors that stand for the training photos
+    centre: np.ndarray  # [D]: what is taken from a photo's vector before it is compared with them
+    strange: np.ndarray  # [2]: the familiarity at which confidence is 0, and where it is whole
+    weights: np.ndarray  # [S]: of the signals, in a logistic regression
+    bias: np.ndarray  # []

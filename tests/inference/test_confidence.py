@@ -1,0 +1,84 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from numpy.testing import assert_allclose
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from lil_tf.data.records import Records
+from lil_tf.features import Features, stack
+from lil_tf.inference.confidence import SIGNALS, confidence, signals
+from lil_tf.inference.search import Hypotheses
+from lil_tf.models.calibration import Calibration
+from lil_tf.text.vocabulary import Vocabulary
+from lil_tf.trainer.calibrating import _RIDGE, _regression, calibrate
+from lil_tf.vision.labels import LABELS
+
+VOCABULARY = Vocabulary.from_counts(Counter(["a", "man", "hot", "dog", "cats", "on", "grass"]), 1)
+
+
+def hypotheses(captions, log_probs):
+    ids = [VOCABULARY.ids(caption.split()) for caption in captions]
+    lengths, zeros = tf.constant([[len(row)] for row in ids]), tf.zeros(len(ids), tf.int32)
+    ids = tf.ragged.constant(ids).to_tensor()[:, None]
+    return Hypotheses(ids, lengths, tf.constant(np.float32(log_probs))[:, None], zeros + 1, zeros)
+
+
+def tensors(features):
+    return Features(*map(tf.constant, features))
+
+
+def test_with_no_calibration_it_is_the_mean_probability_of_a_token(random_features):
+    found = hypotheses(["a dog"], [np.log(0.5 * 0.25 * 1.0)])
+    assert_allclose(confidence([None], random_features([1]), found, VOCABULARY), [0.5], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("caption", "labels", "unsupported"),
+    [
+        ("a man on grass", ["person"], 0),
+        ("a man on grass", [], 1),
+        ("a man cats a dog", ["cat"], 2),
+        ("a hot dog", ["hot dog"], 0),
+        ("a man", [""], 0),
+    ],
+)
+def test_nouns_that_the_detector_did_not_see_are_counted(
+    random_features, caption, labels, unsupported
+):
+    features = random_features([len(labels)])
+    features.labels[0, : len(labels)] = list(map(LABELS.index, labels))
+    blank = Calibration(np.ones((1, 6), np.float32), np.zeros(6, np.float32), None, None, None)
+    values = signals(blank, tensors(features), hypotheses([caption], [-1]), VOCABULARY)
+    assert values[0, SIGNALS.index("unsupported_nouns")] == unsupported
+
+
+def test_the_regression_equals_a_general_optimiser():
+    random = np.random.default_rng(0)
+    values = random.normal(3, [1, 5], (300, 2))
+    good = random.random(300) < expit(values @ [1, -0.2] - 2)
+    standard = (values - values.mean(axis=0)) / values.std(axis=0)
+
+    def cost(w):
+        logits = standard @ w[:2] + w[2]
+        ridge = (_RIDGE * w[:2] @ w[:2] + 0.1 * w[2] ** 2) / 2
+        return np.logaddexp(0, np.where(good, -logits, logits)).sum() + ridge
+
+    best, (weights, bias) = minimize(cost, np.zeros(3)).x, _regression(values, good)
+    assert_allclose(values @ weights + bias, standard @ best[:2] + best[2], atol=1e-3)
+
+
+def test_it_learns_which_captions_are_good_and_doubts_strange_photos(write_records, tmp_path):
+    records = Records.open(write_records(tmp_path, train=[["a"]] * 4, size=32))
+    photos = list(records.read("train")) * 50
+    log_probs = np.linspace(-9, -1, len(photos))
+    captions = [(VOCABULARY.ids(["a"]), float(log_prob)) for log_prob in log_probs]
+    calibration = calibrate(records, VOCABULARY, photos, captions, 2.0 * (log_probs > -3), None)
+
+    known = photos[0].features
+    features = tensors(stack([known, known, known._replace(image=np.roll(known.image, 1))]))
+    found = hypotheses(["a"] * 3, [-8, -1, -1])
+    doubtful, sure, strange = confidence([calibration], features, found, VOCABULARY).numpy()
+    assert doubtful < 0.05 and sure > 0.9 and strange == 0
