@@ -1,21 +1,24 @@
+import re
 from pathlib import Path
 
 from setuptools import find_packages, setup
 
 setup(
     name="lil-tf",
-    version="0.1.0",
+    version=re.findall(r'__version__ = "(.+)"', Path("lil_tf/__init__.py").read_text())[0],
     description="Image captioning with LSTM-in-LSTM: train on your photos, serve as one file.",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="MIT",
     python_requires=">=3.11,<3.14",  # TensorFlow 2.21 has no wheel for 3.14.
     packages=find_packages(include=["lil_tf*", "training*", "serving*"]),
-    package_data={"lil_tf": ["py.typed", "shipped/*", "**/*.html", "**/*.css", "**/*.js"]},
+    package_data={
+        "lil_tf": ["py.typed", "general/*", "shipped/*"],
+        "": ["templates/*", "static/*"],
+    },
     install_requires=[
         # The newest TF Serving image is 2.21, and it must know every op of an export.
         "tensorflow>=2.21,<2.22",
-        "tensorflow-text>=2.21,<2.22",
         "tensorflow-serving-api>=2.21,<2.22",
         "keras>=3.15.1,<3.16",
         "tensorboard>=2.20,<3",

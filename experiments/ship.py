@@ -5,7 +5,7 @@ import sys
 import numpy as np
 
 from lil_tf import storage
-from lil_tf.models.runs import SHIPPED, WEIGHTS, Description, save_weights
+from lil_tf.models.runs import PACKAGED, WEIGHTS, Description, save_weights
 
 
 def ship(run: str, folder: str) -> None:
@@ -20,4 +20,4 @@ def ship(run: str, folder: str) -> None:
 
 
 if __name__ == "__main__":
-    ship(sys.argv[1], SHIPPED)
+    ship(sys.argv[1], PACKAGED["shipped"])

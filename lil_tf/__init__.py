@@ -9,11 +9,26 @@ from typing import TYPE_CHECKING, Any
 from lil_tf.errors import InputError
 
 if TYPE_CHECKING:
+    from lil_tf.api.exporting import export
+    from lil_tf.api.fitting import fit
+    from lil_tf.api.predicting import predict
+    from lil_tf.api.preparing import prepare
     from lil_tf.features import PhotoFeatures
     from lil_tf.inference.captioner import Captioner
     from lil_tf.models.layers import InnerLSTM, OuterLSTM
 
-__all__ = ["Captioner", "InnerLSTM", "InputError", "OuterLSTM", "PhotoFeatures"]
+__version__ = "0.2.0"
+__all__ = [
+    "Captioner",
+    "InnerLSTM",
+    "InputError",
+    "OuterLSTM",
+    "PhotoFeatures",
+    "export",
+    "fit",
+    "predict",
+    "prepare",
+]
 
 # Loaded on first use, because they bring TensorFlow with them and --help must be instant.
 _HOMES = {
@@ -21,6 +36,10 @@ _HOMES = {
     "InnerLSTM": "models.layers",
     "OuterLSTM": "models.layers",
     "PhotoFeatures": "features",
+    "export": "api.exporting",
+    "fit": "api.fitting",
+    "predict": "api.predicting",
+    "prepare": "api.preparing",
 }
 
 

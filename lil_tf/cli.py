@@ -5,8 +5,10 @@ import importlib
 import sys
 from collections.abc import Sequence
 
+from lil_tf import __version__
+
 _COMMANDS = {
-    "caption": ("serving.caption", "describe photos with the shipped model or your own"),
+    "caption": ("serving.caption", "describe photos with the general model or your own"),
     "ui": ("serving.ui", "try photos on a local web page"),
     "prepare": ("training.prepare", "turn photos and captions into records"),
     "fit": ("training.fit", "train a model on records"),
@@ -24,6 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         prog="lil-tf",
         description="Image captioning. `lil-tf COMMAND --help` lists a command's flags.",
     )
+    parser.add_argument("--version", action="version", version=f"lil-tf {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, (_, summary) in _COMMANDS.items():
         commands.add_parser(name, help=summary)

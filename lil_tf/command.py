@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from tempfile import TemporaryFile
 from typing import Any
 
-from lil_tf.errors import InputError
+from lil_tf.errors import InputError, Stopped
 
 
 class Parser(argparse.ArgumentParser):
@@ -42,6 +42,11 @@ def whole_number(text: str) -> int:
     return int(text) if text.isdecimal() else int(value)
 
 
+def given(flags: argparse.Namespace) -> dict[str, Any]:
+    """The flags as keywords. Those left out keep the function's own default."""
+    return {name: value for name, value in vars(flags).items() if value is not None}
+
+
 def run_command(
     parser: Parser, work: Callable[[argparse.Namespace], int | None], argv: Sequence[str] | None
 ) -> int:
@@ -64,6 +69,8 @@ def run_command(
         message = str(error)
     except tf.errors.OpError as error:
         message = error.message
+    except Stopped as stopped:
+        return 128 + stopped.signal  # Never 0: Vertex AI would take that for success.
     except KeyboardInterrupt:
         print(f"{parser.prog}: interrupted", file=sys.stderr)
         return 130

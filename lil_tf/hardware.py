@@ -6,6 +6,8 @@ from pathlib import Path
 
 import tensorflow as tf
 
+from lil_tf.errors import InputError
+
 _NO_YNNPACK = "--xla_cpu_experimental_ynn_fusion_type="
 
 
@@ -21,6 +23,8 @@ def has_fast_bfloat16() -> bool:
 
 
 def choose_precision(wanted: str) -> str:
+    if wanted not in ("auto", "bfloat16", "float32"):
+        raise InputError(f"--precision is {wanted!r}; it must be auto, bfloat16 or float32")
     if wanted != "auto":
         return wanted
     return "bfloat16" if has_fast_bfloat16() else "float32"
@@ -30,20 +34,23 @@ def count_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def configure_lanes() -> int:
-    """Returns into how many lanes, which run side by side, a device should split its batch.
+def count_lanes() -> int:
+    """Into how many lanes, which run side by side, a device should split its batch.
 
     A recurrent step's products are too small to share between threads with much gain, so on a few
-    cores it is faster to give each core its own rows. Call this before running any op.
+    cores it is faster to give each core its own rows. But XLA's YNNPACK kernels now and then crash
+    when two lanes first run one at the same moment, so there is one lane unless those are off.
     """
-    # XLA's YNNPACK kernels now and then crash when two lanes first run one at the same moment.
+    if _NO_YNNPACK not in os.environ.get("XLA_FLAGS", "").split():
+        return 1
+    return 1 if tf.config.list_physical_devices("GPU") else min(count_cores(), 4)
+
+
+def dedicate_process_to_lanes() -> None:
+    """Changes TensorFlow's settings, so it is for commands: the library never calls it."""
     if _NO_YNNPACK not in (flags := os.environ.get("XLA_FLAGS", "")):
         os.environ["XLA_FLAGS"] = f"{_NO_YNNPACK} {flags}".strip()
-    if tf.config.list_physical_devices("GPU"):
-        return 1
-    cores = count_cores()
-    if cores <= 4:
+    if count_lanes() == count_cores():
         with suppress(RuntimeError):  # TensorFlow is already running; lanes still work.
             tf.config.threading.set_intra_op_parallelism_threads(1)
-            tf.config.threading.set_inter_op_parallelism_threads(cores)
-    return min(cores, 4)
+            tf.config.threading.set_inter_op_parallelism_threads(count_cores())

@@ -2,13 +2,21 @@
 
 import argparse
 import math
+import numbers
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 from lil_tf.command import whole_number
 from lil_tf.errors import InputError
-from lil_tf.limits import MAX_BEAM_WIDTH, MAX_CAPTION_WORDS
+from lil_tf.limits import MAX_BEAM_WIDTH, MAX_CAPTION_WORDS, MAX_STEERING_BYTES
 
+PathLike = str | os.PathLike[str]
+
+DEFAULT_RUN = "shipped"
+STYLES = ("written", "sentence", "lower")
+CHECKPOINT_EVERY = 200
 LENGTHS = ("any", "short", "long")  # A length class is its position here.
 DEFAULT_EPOCHS = 6
 FEWEST_DEFAULT_STEPS = 300
@@ -30,7 +38,8 @@ class _Checked:
             elif "low" in rules:
                 low, high = rules["low"], rules.get("high", math.inf)
                 whole = rules["kind"] is int
-                fits = low <= value <= high and math.isfinite(value)
+                fits = isinstance(value, numbers.Real) and low <= value <= high
+                fits = fits and math.isfinite(value)
                 fits = fits and (not whole or value == int(value))
                 span = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
                 wanted = f"a {'whole ' if whole else ''}number {span}"
@@ -38,6 +47,7 @@ class _Checked:
                 continue
             if not fits:
                 raise InputError(f"{flag_of(setting.name)} is {value!r}; it must be {wanted}")
+            object.__setattr__(self, setting.name, rules["kind"](value))  # 32.0, or NumPy's 32.
 
 
 @dataclass(frozen=True)
@@ -112,9 +122,17 @@ class Decoding(_Checked):
     )
     temperature: float = _setting(0.0, "above 0, sample instead of searching", low=0, high=100)
     seed: int = _setting(0, "fixes the samples", low=0, high=2**31 - 1)
+    prefix: str = _setting("", "begin every caption with this text")
+    ban: tuple[str, ...] = _setting((), "never write this word; may be repeated")
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        object.__setattr__(self, "ban", (self.ban,) if isinstance(self.ban, str) else (*self.ban,))
+        for name, parts in (("prefix", [self.prefix]), ("ban", self.ban)):
+            if not all(isinstance(part, str) and part.isprintable() for part in parts):
+                raise InputError(f"{flag_of(name)} must be text on one line")
+            if len(" ".join(parts).encode()) > MAX_STEERING_BYTES:
+                raise InputError(f"{flag_of(name)} must be at most {MAX_STEERING_BYTES:,} bytes")
         if 0 < self.max_length < self.min_length:
             raise InputError(
                 f"--min-length {self.min_length} is above --max-length {self.max_length}"
@@ -162,20 +180,33 @@ def add_flags(parser: argparse.ArgumentParser, settings: Any) -> None:
             options = {"type": whole_number, "metavar": "N"}
         elif rules["kind"] is float:
             options = {"type": float, "metavar": "X"}
+        elif rules["kind"] is tuple:
+            options = {"action": "append", "metavar": "WORD"}
         else:
-            options = {"choices": rules["choices"]}
-        default = "" if setting.default is None else f" (default: {setting.default})"
+            options = {"choices": rules["choices"]} if "choices" in rules else {"metavar": "TEXT"}
+        default = "" if setting.default in (None, "", ()) else f" (default: {setting.default})"
         group.add_argument(flag_of(setting.name), help=rules["help"] + default, **options)
 
 
-def from_flags(settings: Any, flags: argparse.Namespace, *fallbacks: dict[str, Any]) -> Any:
-    """Takes each field from its flag, else from the first fallback that has it."""
-    values = {}
-    for source in (*reversed(fallbacks), vars(flags)):
-        for setting in fields(settings):
-            if source.get(setting.name) is not None:
-                values[setting.name] = source[setting.name]
-    return settings(**values)
+def from_keywords(
+    keywords: Mapping[str, Any], *kinds: Any, defaults: Mapping[str, Any] | None = None
+) -> list[Any]:
+    """One settings object of each kind. A keyword that is None counts as left out."""
+    names = [[setting.name for setting in fields(kind)] for kind in kinds]
+    known = [name for own in names for name in own]
+    if unknown := keywords.keys() - known:
+        raise InputError(f"there is no option {min(unknown)}. The options: {', '.join(known)}")
+    values = {**(defaults or {}), **{k: v for k, v in keywords.items() if v is not None}}
+    return [
+        kind(**{name: values[name] for name in own if name in values})
+        for kind, own in zip(kinds, names, strict=True)
+    ]
+
+
+def listed(paths: Any) -> list[str]:
+    """None, one path or several, as a list."""
+    several = [paths] if isinstance(paths, str | os.PathLike) else paths or []
+    return [os.fspath(path) for path in several]
 
 
 def add_decoding_flags(parser: argparse.ArgumentParser) -> None:
@@ -183,4 +214,22 @@ def add_decoding_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def decoding_from_flags(flags: argparse.Namespace) -> Decoding:
-    return from_flags(Decoding, flags)
+    own = {setting.name: getattr(flags, setting.name) for setting in fields(Decoding)}
+    return from_keywords(own, Decoding)[0]
+
+
+def add_run_flags(parser: argparse.ArgumentParser, default: str | None) -> None:
+    parser.add_argument(
+        "--run",
+        action="append",
+        required=default is None,
+        help='a folder that fit or train wrote, "general" or "shipped"; repeat it for an ensemble'
+        + (f" (default: {default})" if default else ""),
+    )
+    add_encoder_weights_flag(parser)
+
+
+def add_encoder_weights_flag(parser: Any) -> None:
+    parser.add_argument(
+        "--encoder-weights", metavar="PATH", help="a local file or folder, in place of a download"
+    )

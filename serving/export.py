@@ -4,22 +4,26 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from lil_tf.command import Parser, run_command
+import lil_tf
+from lil_tf.command import Parser, given, run_command
+from lil_tf.settings import add_run_flags
+from lil_tf.vision.encoder import PRECISIONS
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = Parser("export", __doc__)
-    parser.add_argument("--run", help="a folder that fit wrote; default: the shipped model")
+    add_run_flags(parser, default="shipped")
     parser.add_argument("--out", required=True, metavar="DIR", help="gets DIR/1, then DIR/2, ...")
-    parser.add_argument("--encoder-weights", metavar="FILE", help="a local file of VGG16's weights")
+    parser.add_argument(
+        "--precision",
+        choices=PRECISIONS,
+        help="of the encoder (default: float32); bfloat16 is faster only where the server has it",
+    )
     return run_command(parser, _export, argv)
 
 
 def _export(flags: argparse.Namespace) -> None:
-    from lil_tf.exporting.saved_model import write_next_version
-    from lil_tf.models.runs import load_run
-
-    print(write_next_version(load_run(flags.run), flags.out, flags.encoder_weights))
+    print(lil_tf.export(**given(flags)))
 
 
 if __name__ == "__main__":

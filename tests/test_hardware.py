@@ -5,10 +5,10 @@ from lil_tf import hardware
 
 PRINTS_THE_COMPILED_LOSS = """
 import tensorflow as tf
-from lil_tf.hardware import configure_lanes
+from lil_tf.hardware import dedicate_process_to_lanes
 from lil_tf.trainer.objectives import _loss_and_gradient
 
-configure_lanes()
+dedicate_process_to_lanes()
 inputs = tf.zeros([256, 2500]), tf.zeros([256], tf.int32), tf.ones([256]), 0.1
 print(_loss_and_gradient.experimental_get_compiler_ir(*inputs)("optimized_hlo"))
 """

@@ -7,9 +7,10 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from lil_tf.command import Parser, run_command, whole_number
-from lil_tf.errors import InputError
-from lil_tf.vision.encoder import DEFAULT_ENCODER, ENCODERS, Encoder
+import lil_tf
+from lil_tf.command import Parser, given, run_command, whole_number
+from lil_tf.settings import STYLES, add_encoder_weights_flag
+from lil_tf.vision.encoder import DEFAULT_ENCODER, ENCODERS, PRECISIONS
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -48,6 +49,12 @@ def _parser() -> Parser:
         metavar="N",
         help="rarer words become unknown (5, or less if there are few captions)",
     )
+    add(
+        "--style",
+        choices=STYLES,
+        help="how a model of these records writes: as the captions are written (the default), in "
+        "sentences with a capital and a stop, or in plain lower case",
+    )
     add("--encoding", default="utf-8", metavar="NAME", help="of captions and lists (utf-8)")
     add("--photo-column", metavar="COLUMN", help="a heading, a JSON key or a number from 1")
     add(
@@ -58,14 +65,15 @@ def _parser() -> Parser:
         help="likewise; repeat it to use several columns",
     )
 
-    add = parser.add_argument_group("encoder").add_argument
+    group = parser.add_argument_group("encoder")
+    add = group.add_argument
     add(
         "--encoder",
         choices=list(ENCODERS),
         help=f"({DEFAULT_ENCODER}); with --features, the encoder that made them, if it is ours",
     )
-    add("--encoder-weights", metavar="FILE", help="a local file of VGG16's weights")
-    add("--precision", choices=["float32", "bfloat16"], default="float32", help="(float32)")
+    add_encoder_weights_flag(group)
+    add("--precision", choices=PRECISIONS, default="float32", help="(float32)")
 
     add = parser.add_argument_group("several machines").add_argument
     add("--workers", type=whole_number, default=1, metavar="N", help="how many share the work")
@@ -80,55 +88,8 @@ def _split_flag(text: str) -> tuple[str, str]:
     return name, path
 
 
-def _check(flags: argparse.Namespace) -> None:
-    if flags.min_count is not None and flags.min_count < 1:
-        raise InputError("--min-count must be 1 or more")
-    if flags.workers < 1:
-        raise InputError("--workers must be 1 or more")
-    if flags.worker not in range(flags.workers) and (flags.worker, flags.workers) != (None, 1):
-        raise InputError(f"--workers {flags.workers} needs --worker, from 0 to {flags.workers - 1}")
-    if flags.features and (flags.encoder_weights or flags.precision != "float32"):
-        raise InputError("--encoder-weights and --precision apply to --images, not to --features")
-    if not flags.out:
-        raise InputError("--out is empty")
-
-
 def _prepare(flags: argparse.Namespace) -> None:
-    import tensorflow as tf
-
-    from lil_tf.data.captions import read_captions
-    from lil_tf.data.columns import ColumnFlags
-    from lil_tf.data.plan import SplitList, make_plan
-    from lil_tf.data.preparation import prepare
-    from lil_tf.data.sources import PhotoFolder, Source, StoredFeatures
-    from lil_tf.data.splits import read_split_list, split_named
-
-    _check(flags)
-    if not (flags.images or flags.features or tf.io.gfile.isdir(flags.captions)):
-        raise InputError("give the photos with --images DIR, or their features with --features")
-
-    columns = ColumnFlags(flags.photo_column, flags.caption_column)
-    captions, skipped = read_captions(flags.captions, flags.encoding, columns)
-    lists = [
-        SplitList(split_named(name, "--split"), path, read_split_list(path, flags.encoding))
-        for name, path in flags.split
-    ]
-    source: Source
-    if flags.features:
-        source = StoredFeatures(flags.features, flags.encoder)
-    else:
-        encoder = Encoder(flags.encoder or DEFAULT_ENCODER, flags.encoder_weights, flags.precision)
-        source = PhotoFolder(flags.images or flags.captions, encoder)
-    report = prepare(
-        make_plan(captions, skipped, source, lists, flags.seed),
-        source,
-        flags.out,
-        min_count=flags.min_count,
-        overwrite=flags.overwrite,
-        worker=flags.worker or 0,
-        workers=flags.workers,
-    )
-    print(report)
+    print(lil_tf.prepare(**given(flags))["summary"])
 
 
 if __name__ == "__main__":

@@ -4,12 +4,10 @@ import shutil
 import pytest
 
 from lil_tf import Captioner, cli
-from lil_tf.inference.decoder import Decoder
 from lil_tf.inference.results import read_results
-from lil_tf.models.runs import load_run
 from lil_tf.settings import Decoding
 from serving.caption import main
-from tests.captioning import caption_of, one_encoder, photo, random_run  # noqa: F401
+from tests.captioning import caption_of, decoder_of, one_encoder, photo, random_run  # noqa: F401
 
 
 @pytest.fixture(scope="module")
@@ -26,8 +24,7 @@ def test_a_bad_photo_is_named_and_the_others_go_on_one_line_each(run, tmp_path, 
     flags = ["--run", run, "--out", out, "--length", "long", "--min-length", "10"]
     assert cli.main(["caption", str(tmp_path), *flags]) == 1
 
-    loaded, decoding = load_run(run), Decoding(length="long", min_length=10)
-    decoder = Decoder(loaded.model, loaded.vocabulary)
+    decoder, decoding = decoder_of(run), Decoding(length="long", min_length=10)
     cat, cup = (caption_of(decoder, name, decoding) for name in ("chelsea.png", "coffee.png"))
     printed = capsys.readouterr()
     assert printed.out == f"café\\t\\n.png\t{cat}\ntrip/cup.png\t{cup}\n"

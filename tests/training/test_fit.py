@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import random
 import shutil
 import signal
 import subprocess
@@ -12,10 +13,12 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_array_equal
 
+import lil_tf
 from lil_tf import hardware, storage
 from lil_tf.data.records import Records
 from lil_tf.models.runs import load_run
 from lil_tf.trainer.step import TrainingStep
+from lil_tf.trainer.validation import Validation, Verdict
 from training import fit, predict
 
 CAPTIONS = [
@@ -263,3 +266,31 @@ def test_the_precision_follows_the_processor(monkeypatch, flags, expected):
     monkeypatch.setattr(Path, "read_text", lambda path: f"flags : sse {flags}")
     monkeypatch.delenv("TF_ENABLE_ONEDNN_OPTS", raising=False)
     assert hardware.choose_precision("auto") == expected
+
+
+def test_the_best_model_is_kept_and_not_the_last(write_records, tmp_path, monkeypatch):
+    photos = [[caption] for caption in CAPTIONS * 3]
+    data = write_records(tmp_path / "records", train=photos, val=photos, shard_size=24)
+    ciders, seen = iter([0.2, 0.6, 0.4]), []
+
+    def judge(validation):
+        seen.append(validation._model.words.numpy())
+        return Verdict(1.0, next(ciders), 1.0, [])
+
+    monkeypatch.setattr(Validation, "run", judge)
+    random.seed(5)
+    before = random.getstate()
+    history = lil_tf.fit(
+        data=data,
+        out=tmp_path / "run",
+        hidden_size=8,
+        max_steps=75,
+        model="nic",
+        precision="float32",
+    )
+    assert (history["step"], history["best_cider"]) == (75, 0.6)
+    run = load_run(history["run"])
+    assert_array_equal(run.model.words, seen[1])
+    assert not np.array_equal(seen[1], seen[2])
+    assert run.calibration is not None
+    assert random.getstate() == before

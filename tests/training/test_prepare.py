@@ -60,7 +60,7 @@ def encoded(tmp_path, monkeypatch):
     """Forty photos in the current folder, and an encoder that notes what it is given."""
     paths_seen = []
 
-    def encode_files(encoder, paths):
+    def each(encoding, paths):
         for path in paths:
             paths_seen.append(path)
             content = storage.read_bytes(path)
@@ -69,8 +69,8 @@ def encoded(tmp_path, monkeypatch):
             features = PhotoFeatures(*(np.full(s, value) for s in shapes), np.ones(1, np.int32))
             yield "it is cut short" if content.startswith(b"broken") else features
 
-    monkeypatch.setattr("lil_tf.vision.encoder.load_encoder", lambda *_, **__: object())
-    monkeypatch.setattr("lil_tf.vision.files.encode_files", encode_files)
+    monkeypatch.setattr("lil_tf.vision.encoder.Encoder.fetch", lambda encoder: None)
+    monkeypatch.setattr("lil_tf.vision.encoding.Encoding.each", each)
     monkeypatch.setattr(plan, "PHOTOS_PER_SHARD", 8)
     monkeypatch.chdir(tmp_path)
     for name in NAMES:
@@ -103,7 +103,8 @@ def test_a_forty_photo_folder_with_no_splits(run):
     assert record.features.image[0] == zlib.crc32(b"p07.jpg") % 1000
 
     train_words = {w for r in splits["train"].values() for words in r.words for w in words}
-    assert set(Records.open("out").vocabulary.words[4:]) == train_words
+    vocabulary = Records.open("out").vocabulary
+    assert set(np.array(vocabulary.words)[vocabulary.is_word][1:]) == train_words
     assert "Lowered --min-count to 1" in printed.err
     # Each photo has 12 words, of which 2 are its own.
     assert [line.split() for line in printed.out.splitlines()[2:5]] == [
@@ -368,12 +369,12 @@ def test_another_programs_file_is_never_replaced(run, name):
 
 
 def test_an_encoder_that_fails_to_load_costs_no_records(run, monkeypatch):
-    def load_encoder(*_, **__):
+    def fetch(encoder):
         raise InputError("no network")
 
     run()
     before = contents("out")
-    monkeypatch.setattr("lil_tf.vision.encoder.load_encoder", load_encoder)
+    monkeypatch.setattr("lil_tf.vision.encoder.Encoder.fetch", fetch)
     assert "no network" in run(f"{FROM_PHOTOS} --seed 1 --overwrite", code=1).err
     assert contents("out") == before
 

@@ -1,0 +1,117 @@
+"""lil_tf.prepare"""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from lil_tf.data.captions import read_captions
+from lil_tf.data.columns import ColumnFlags
+from lil_tf.data.entries import Caption, Skipped
+from lil_tf.data.plan import SplitList, make_plan
+from lil_tf.data.preparation import write_records
+from lil_tf.data.sources import PhotoFolder, PhotosInMemory, Source, StoredFeatures
+from lil_tf.data.splits import read_split_list, split_named
+from lil_tf.errors import InputError
+from lil_tf.settings import STYLES, PathLike, listed
+from lil_tf.vision.contents import PhotoSource
+from lil_tf.vision.encoder import DEFAULT_ENCODER, Encoder
+
+_Split = PathLike | Sequence[str]
+
+
+def prepare(
+    *,
+    captions: PathLike | Mapping[str, str | Sequence[str]],
+    out: PathLike,
+    images: PathLike | Mapping[str, PhotoSource] | None = None,
+    features: PathLike | None = None,
+    overwrite: bool = False,
+    split: Mapping[str, _Split] | Iterable[tuple[str, _Split]] = (),
+    seed: int = 0,
+    min_count: int | None = None,
+    style: str | None = None,
+    encoding: str = "utf-8",
+    photo_column: str | None = None,
+    caption_column: str | Sequence[str] = (),
+    encoder: str | None = None,
+    encoder_weights: PathLike | None = None,
+    precision: str = "float32",
+    workers: int = 1,
+    worker: int | None = None,
+) -> dict[str, Any]:
+    """Turns captions and photos, or their features, into a folder of records.
+
+    In place of files, `captions` may map names to one caption or several, `images` may map names
+    to photos, and `split` may map "train", "val" or "test" to names. Returns the folder as
+    "records", how many photos had to be "encoded", and the command's "summary".
+    """
+    _check_numbers(min_count, workers, worker)
+    if features and images:
+        raise InputError("give --images or --features, not both")
+    if features and (encoder_weights or precision != "float32"):
+        raise InputError("--encoder-weights and --precision apply to --images, not to --features")
+    if style not in (None, *STYLES):
+        raise InputError(f"--style is {style!r}; it must be one of {', '.join(STYLES)}")
+    if not os.fspath(out):
+        raise InputError("--out is empty")
+    if not (images or features):
+        if isinstance(captions, Mapping) or not tf.io.gfile.isdir(captions):
+            raise InputError("give the photos with --images DIR, or their features with --features")
+        images = captions
+
+    skipped: list[Skipped] = []
+    if isinstance(captions, Mapping):
+        entries = list(_given_captions(captions))
+    else:
+        columns = ColumnFlags(photo_column, listed(caption_column))
+        entries, skipped = read_captions(os.fspath(captions), encoding, columns)
+    splits = split.items() if isinstance(split, Mapping) else split
+    lists = [_split_list(name, members, encoding) for name, members in splits]
+    source: Source
+    if images:
+        weights = os.fspath(encoder_weights) if encoder_weights else None
+        chosen = Encoder(encoder or DEFAULT_ENCODER, weights, precision)
+        if isinstance(images, Mapping):
+            source = PhotosInMemory(images, chosen)
+        else:
+            source = PhotoFolder(os.fspath(images), chosen)
+    else:
+        source = StoredFeatures(os.fspath(features or ""), encoder)
+    summary = write_records(
+        make_plan(entries, skipped, source, lists, seed),
+        source,
+        os.fspath(out),
+        min_count=min_count,
+        style=style,
+        overwrite=overwrite,
+        worker=worker or 0,
+        workers=workers,
+    )
+    return {"records": os.fspath(out), "encoded": source.encoded, "summary": summary}
+
+
+def _check_numbers(min_count: int | None, workers: int, worker: int | None) -> None:
+    if min_count is not None and min_count < 1:
+        raise InputError("--min-count must be 1 or more")
+    if workers < 1:
+        raise InputError("--workers must be 1 or more")
+    if worker not in range(workers) and (worker, workers) != (None, 1):
+        raise InputError(f"--workers {workers} needs --worker, from 0 to {workers - 1}")
+
+
+def _given_captions(captions: Mapping[str, Any]) -> Iterable[Caption]:
+    for name, texts in captions.items():
+        for text in texts if isinstance(texts, list | tuple) else [texts]:
+            if not (isinstance(name, str) and isinstance(text, str)):
+                raise InputError(f"captions[{name!r}]: names and captions must be text")
+            yield Caption(photo=name, text=text, place=f"captions[{name!r}]")
+
+
+def _split_list(name: str, members: _Split, encoding: str) -> SplitList:
+    split = split_named(name, "--split")
+    if isinstance(members, str | os.PathLike):
+        path = os.fspath(members)
+        return SplitList(split, path, read_split_list(path, encoding))
+    return SplitList(split, f"split[{name!r}]", list(members))
