@@ -24,10 +24,10 @@ def _parser() -> Parser:
         "--captions",
         required=True,
         metavar="FILE",
-        help="COCO or Karpathy JSON, JSON Lines, a CSV or token file, or a folder of .txt files",
+        help="a table, a workbook, JSON, or a folder with metadata.jsonl or a .txt for each photo",
     )
     add_source = parser.add_mutually_exclusive_group().add_argument
-    add_source("--images", metavar="DIR", help="the photos (default: --captions, if a folder)")
+    add_source("--images", metavar="DIR", help="the photos (default: beside the captions)")
     add_source("--features", metavar="FILE.npz", help="features of your own, in place of photos")
     add("--out", required=True, metavar="DIR", help="the folder of records to write")
     add("--overwrite", action="store_true", help="replace records that have other inputs")
@@ -64,6 +64,7 @@ def _parser() -> Parser:
         metavar="COLUMN",
         help="likewise; repeat it to use several columns",
     )
+    add("--split-column", metavar="COLUMN", help='likewise, or "none" to ignore the splits')
 
     group = parser.add_argument_group("encoder")
     add = group.add_argument

@@ -1,19 +1,20 @@
 """lil_tf.prepare"""
 
 import os
+import posixpath
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
 
-from lil_tf.data.captions import read_captions
+from lil_tf.data.captions import captions_of
 from lil_tf.data.columns import ColumnFlags
-from lil_tf.data.entries import Caption, Skipped
 from lil_tf.data.plan import SplitList, make_plan
 from lil_tf.data.preparation import write_records
 from lil_tf.data.sources import PhotoFolder, PhotosInMemory, Source, StoredFeatures
 from lil_tf.data.splits import read_split_list, split_named
 from lil_tf.errors import InputError
+from lil_tf.locks import exclusive
 from lil_tf.settings import STYLES, PathLike, listed
 from lil_tf.vision.contents import PhotoSource
 from lil_tf.vision.encoder import DEFAULT_ENCODER, Encoder
@@ -35,6 +36,7 @@ def prepare(
     encoding: str = "utf-8",
     photo_column: str | None = None,
     caption_column: str | Sequence[str] = (),
+    split_column: str | None = None,
     encoder: str | None = None,
     encoder_weights: PathLike | None = None,
     precision: str = "float32",
@@ -57,18 +59,8 @@ def prepare(
     if not os.fspath(out):
         raise InputError("--out is empty")
     if not (images or features):
-        if isinstance(captions, Mapping) or not tf.io.gfile.isdir(captions):
-            raise InputError("give the photos with --images DIR, or their features with --features")
-        images = captions
+        images = _photos_beside(captions)
 
-    skipped: list[Skipped] = []
-    if isinstance(captions, Mapping):
-        entries = list(_given_captions(captions))
-    else:
-        columns = ColumnFlags(photo_column, listed(caption_column))
-        entries, skipped = read_captions(os.fspath(captions), encoding, columns)
-    splits = split.items() if isinstance(split, Mapping) else split
-    lists = [_split_list(name, members, encoding) for name, members in splits]
     source: Source
     if images:
         weights = os.fspath(encoder_weights) if encoder_weights else None
@@ -79,16 +71,22 @@ def prepare(
             source = PhotoFolder(os.fspath(images), chosen)
     else:
         source = StoredFeatures(os.fspath(features or ""), encoder)
-    summary = write_records(
-        make_plan(entries, skipped, source, lists, seed),
-        source,
-        os.fspath(out),
-        min_count=min_count,
-        style=style,
-        overwrite=overwrite,
-        worker=worker or 0,
-        workers=workers,
-    )
+    columns = ColumnFlags(photo_column, listed(caption_column), split_column)
+    entries, skipped = captions_of(captions, encoding, columns, source.names)
+    splits = split.items() if isinstance(split, Mapping) else split
+    lists = [_split_list(name, members, encoding) for name, members in splits]
+    plan = make_plan(entries, skipped, source, lists, seed)
+    with exclusive(os.fspath(out), "prepare", worker or 0, workers):
+        summary = write_records(
+            plan,
+            source,
+            os.fspath(out),
+            min_count=min_count,
+            style=style,
+            overwrite=overwrite,
+            worker=worker or 0,
+            workers=workers,
+        )
     return {"records": os.fspath(out), "encoded": source.encoded, "summary": summary}
 
 
@@ -101,12 +99,11 @@ def _check_numbers(min_count: int | None, workers: int, worker: int | None) -> N
         raise InputError(f"--workers {workers} needs --worker, from 0 to {workers - 1}")
 
 
-def _given_captions(captions: Mapping[str, Any]) -> Iterable[Caption]:
-    for name, texts in captions.items():
-        for text in texts if isinstance(texts, list | tuple) else [texts]:
-            if not (isinstance(name, str) and isinstance(text, str)):
-                raise InputError(f"captions[{name!r}]: names and captions must be text")
-            yield Caption(photo=name, text=text, place=f"captions[{name!r}]")
+def _photos_beside(captions: PathLike | Mapping[str, Any]) -> str:
+    if isinstance(captions, Mapping):
+        raise InputError("give the photos as images, or their features as features")
+    path = os.fspath(captions)
+    return path if tf.io.gfile.isdir(path) else posixpath.dirname(path) or "."
 
 
 def _split_list(name: str, members: _Split, encoding: str) -> SplitList:

@@ -1,40 +1,65 @@
 """Reads captions in any of the layouts that docs/data.md lists."""
 
-import posixpath
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import tensorflow as tf
 
-from lil_tf import storage
+from lil_tf.data.caption_file import read_file
 from lil_tf.data.columns import ColumnFlags
 from lil_tf.data.entries import Caption, Skipped, excerpt
-from lil_tf.data.json_captions import is_json, read_json
-from lil_tf.data.table_captions import read_table
-from lil_tf.data.text_file import read_text
+from lil_tf.data.folder_captions import read_folder
+from lil_tf.data.names import NameIndex
+from lil_tf.errors import InputError
 from lil_tf.limits import MAX_CAPTION_CHARACTERS
+from lil_tf.settings import PathLike
+from lil_tf.vision.files import list_folder
 
 _NO_FLAGS = ColumnFlags()
 
 
-def read_captions(
-    path: str, encoding: str = "utf-8", flags: ColumnFlags = _NO_FLAGS
+def captions_of(
+    given: PathLike | Mapping[str, Any], encoding: str, flags: ColumnFlags, photos: Iterable[str]
 ) -> tuple[list[Caption], list[Skipped]]:
-    """`path` is a caption file, or a folder with a .txt file for each photo."""
-    if tf.io.gfile.isdir(path):
-        entries = _read_folder(path, "", encoding)
-    else:
-        text = read_text(path, encoding)
-        entries = (read_json if is_json(path, text) else read_table)(path, text, flags)
+    """From a file, a folder, or a mapping of names to one caption or several."""
+    if not isinstance(given, Mapping):
+        return read_captions(os.fspath(given), encoding, flags, photos)
+    entries = []
+    for name, texts in given.items():
+        for text in texts if isinstance(texts, list | tuple) else [texts]:
+            if not (isinstance(name, str) and isinstance(text, str)):
+                raise InputError(f"captions[{name!r}]: names and captions must be text")
+            entries.append(Caption(name, text, f"captions[{name!r}]"))
+    return _sorted_out(entries)
 
+
+def read_captions(
+    path: str,
+    encoding: str = "utf-8",
+    flags: ColumnFlags = _NO_FLAGS,
+    photos: Iterable[str] | None = None,
+) -> tuple[list[Caption], list[Skipped]]:
+    """`path` is a file or a folder. `photos` are the names that exist, by default the folder's.
+
+    They settle which column names the photos, and which text files are captions.
+    """
+    is_folder = tf.io.gfile.isdir(path)
+    if photos is None:
+        photos = list_folder(path).photos if is_folder else ()
+    read = read_folder if is_folder else read_file
+    return _sorted_out(read(path, encoding, flags, NameIndex(photos).matches))
+
+
+def _sorted_out(entries: Iterable[Caption | Skipped]) -> tuple[list[Caption], list[Skipped]]:
     captions, skipped = [], []
     for entry in entries:
         if isinstance(entry, Skipped):
             skipped.append(entry)
         elif not entry.photo:
             skipped.append(Skipped("captions that name no photo", entry.place))
-        elif len(entry.text) > MAX_CAPTION_CHARACTERS:
-            reason = f"captions over the limit of {MAX_CAPTION_CHARACTERS:,} characters"
-            skipped.append(Skipped(reason, f"{excerpt(entry.photo)} ({entry.place})"))
+        elif fault := _fault(entry):
+            skipped.append(Skipped(fault, f"{excerpt(entry.photo)} ({entry.place})"))
         else:
             # JSON can hold half of a surrogate pair, which UTF-8 cannot.
             text = " ".join(entry.text.split()).encode(errors="replace").decode()
@@ -42,16 +67,9 @@ def read_captions(
     return captions, skipped
 
 
-def _read_folder(root: str, below: str, encoding: str) -> Iterator[Caption | Skipped]:
-    for file in sorted(tf.io.gfile.listdir(storage.join(root, below) if below else root)):
-        if file.startswith("."):
-            continue
-        name = storage.join(below, file.rstrip("/"))
-        path = storage.join(root, name)
-        stem, extension = posixpath.splitext(name)
-        if tf.io.gfile.isdir(path):
-            yield from _read_folder(root, name, encoding)
-        elif extension.lower() == ".txt":
-            lines = enumerate(read_text(path, encoding).split("\n"), 1)
-            for number, line in [pair for pair in lines if pair[1].strip()] or [(1, "")]:
-                yield Caption(stem, line, f"{excerpt(name)} line {number}")
+def _fault(caption: Caption) -> str | None:
+    if caption.reviewed is False:
+        return "captions that nobody has reviewed"
+    if len(caption.text) > MAX_CAPTION_CHARACTERS:
+        return f"captions over the limit of {MAX_CAPTION_CHARACTERS:,} characters"
+    return None

@@ -11,6 +11,7 @@ class Caption(NamedTuple):
     place: str  # Such as "line 7", for messages.
     split: str = ""  # As the file spells it, if it does.
     image_id: int | None = None  # COCO's number.
+    reviewed: bool | None = None  # False for a model's guess that nobody has checked.
 
 
 class Skipped(NamedTuple):

@@ -5,9 +5,14 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import combinations
 from urllib.parse import unquote
 
-_PHOTO_ENDING = re.compile(r"\.(jpe?g|jfif|png|webp|gif|bmp|tiff?|hei[cf]|avif)(#\d+)?$", re.I)
+from lil_tf.data.entries import Skipped, excerpt
+from lil_tf.vision.files import PHOTO_ENDINGS
+
+_PHOTO_ENDING = re.compile(rf"({'|'.join(map(re.escape, PHOTO_ENDINGS))})(#\d+)?$", re.I)
+_COCO_PREFIX = re.compile(r"^coco_[a-z]+\d{4}_(?=\d{12}$)")  # Results give the number alone.
 _ADDRESS = re.compile(r"(?:https?|file)://([^?#]*)", re.I)
 _DEEPEST = 32  # Folders of a path that are compared.
 _FEW = 8
@@ -41,7 +46,8 @@ class NameIndex:
         self._by_tail: dict[_Key, list[str]] = defaultdict(list)
         for name in sorted(self._names):
             *folders, file = path_parts(name.casefold())
-            for last in {file, _without_zeros(posixpath.splitext(file)[0])}:
+            stem = posixpath.splitext(file)[0]
+            for last in {file, stem, _without_zeros(_COCO_PREFIX.sub("", stem))}:
                 key = (*folders, last)
                 self._by_path[key].append(name)
                 for start in range(1, len(key)):
@@ -61,6 +67,31 @@ class NameIndex:
             exact = [n for n in names if spelled in (files[n], posixpath.splitext(files[n])[0])]
             return exact or names
         return names
+
+
+def match_names(spellings: Iterable[str], names: Iterable[str]) -> dict[str, str | Skipped]:
+    """For each spelling its photo, or why it has none."""
+    index = NameIndex(names)
+    found: dict[str, str | Skipped] = {}
+    claims = defaultdict(list)
+    for written in spellings:
+        matches = index.matches(written)
+        shown = excerpt("/".join(path_parts(written)))
+        if len(matches) == 1:
+            found[written] = matches[0]
+            claims[matches[0]].append(written)
+        elif matches:
+            item = f"{shown} fits {excerpt(' and '.join(matches[:3]))}"
+            found[written] = Skipped("captions whose name fits several photos", item)
+        else:
+            found[written] = Skipped("captions whose photo is absent", shown)
+    # cats/1.jpg and dogs/1.jpg each fit a lone 1.jpg, but it cannot be both.
+    for name, claimants in claims.items():
+        paths = {"/".join(path_parts(written)[:-1]): written for written in claimants}
+        if not all(same_folders(*pair) for pair in combinations(paths.values(), 2)):
+            reason = "captions of photos in different folders that fit one file"
+            found |= {w: Skipped(reason, excerpt(w)) for w in claimants if w != name}
+    return found
 
 
 def _path(name: str) -> str:

@@ -8,11 +8,10 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations
 from typing import Any, NamedTuple
 
 from lil_tf.data.entries import Caption, Skipped, excerpt
-from lil_tf.data.names import NameIndex, path_parts, same_folders
+from lil_tf.data.names import NameIndex, match_names
 from lil_tf.data.sources import Source
 from lil_tf.data.splits import complete_splits, seeded_order, split_named
 from lil_tf.errors import InputError
@@ -24,13 +23,13 @@ _TOKENIZE_BATCH = 4096
 
 
 @dataclass
-class Photo:
+class PlannedPhoto:
     name: str
     image_id: int | None = None
     captions: list[str] = field(default_factory=list)
     words: list[str] = field(default_factory=list)  # Each caption's tokens, joined by spaces.
     splits: set[str] = field(default_factory=set)  # Those that the caption file gives.
-    digest: str = ""
+    digest: str | None = None  # Of its content. Unknown until its worker has read it.
 
 
 class SplitList(NamedTuple):
@@ -42,16 +41,28 @@ class SplitList(NamedTuple):
 class PlannedShard(NamedTuple):
     file: str
     split: str
-    photos: list[Photo]
-    digest: str  # Of all that decides the shard's bytes.
+    photos: list[PlannedPhoto]
+    digest: str  # Of all that decides the shard's bytes, but for the photos' content.
 
 
 @dataclass(frozen=True)
 class Plan:
-    splits: dict[str, list[Photo]]
+    splits: dict[str, list[PlannedPhoto]]
     shards: list[PlannedShard]
     skipped: list[Skipped]
-    inputs: dict[str, Any]  # Digests and settings, under the names that messages use for them.
+    settings: dict[str, Any]
+
+    def inputs(self) -> dict[str, Any]:
+        """Digests and settings, under the names that messages use. None is not yet known."""
+        photos = sorted({p.name: p for own in self.splits.values() for p in own}.items())
+        known = all(photo.digest is not None for _, photo in photos)
+        names = {split: sorted(photo.name for photo in own) for split, own in self.splits.items()}
+        return {
+            "the photos": digest((name, p.digest) for name, p in photos) if known else None,
+            "the captions": digest((photo.image_id, photo.captions) for _, photo in photos),
+            "the splits": digest(names.items()),
+            **self.settings,
+        }
 
     def repeats(self) -> list[str]:
         """Photos that are in two splits, by name or by content."""
@@ -73,7 +84,7 @@ def make_plan(
     lists: Sequence[SplitList],
     seed: int,
 ) -> Plan:
-    skipped = list(skipped)
+    skipped = [*skipped, *source.passed_over]
     photos = _gather(captions, source, skipped)
     if not photos:
         first = next((f" Skipped {reason}, such as {item}." for reason, item in skipped), "")
@@ -82,21 +93,11 @@ def make_plan(
     members = complete_splits(photos, _given_splits(photos, lists, skipped), seed)
     used = sorted(set().union(*members.values()))
     skipped += [Skipped("photos in no split", excerpt(n)) for n in sorted(photos.keys() - used)]
-    for name, content in zip(used, source.digests(used), strict=True):
-        photos[name].digest = content
-
     splits = {
         split: [photos[name] for name in seeded_order(names, seed, "shard")]
         for split, names in members.items()
     }
-    inputs = {
-        "the photos": digest((name, photos[name].digest) for name in used),
-        "the captions": digest((photos[n].image_id, photos[n].captions) for n in used),
-        "the splits": digest((split, sorted(names)) for split, names in members.items()),
-        "--seed": seed,
-        **source.settings,
-    }
-    return Plan(splits, list(_shards(splits, source)), skipped, inputs)
+    return Plan(splits, list(_shards(splits, source)), skipped, {"--seed": seed, **source.settings})
 
 
 def digest(values: Iterable[Any]) -> str:
@@ -108,10 +109,10 @@ def digest(values: Iterable[Any]) -> str:
 
 def _gather(
     captions: Sequence[Caption], source: Source, skipped: list[Skipped]
-) -> dict[str, Photo]:
+) -> dict[str, PlannedPhoto]:
     """The photos that exist and have a caption with words."""
-    found = _match(dict.fromkeys(caption.photo for caption in captions), source.names)
-    photos: dict[str, Photo] = {}
+    found = match_names(dict.fromkeys(caption.photo for caption in captions), source.names)
+    photos: dict[str, PlannedPhoto] = {}
     for caption, words in zip(captions, _tokenized(captions), strict=True):
         match = found[caption.photo]
         if isinstance(match, Skipped):
@@ -120,7 +121,7 @@ def _gather(
             fault = f"over the limit of {MAX_CAPTION_WORDS} words" if words else "with no words"
             skipped.append(Skipped(f"captions {fault}", f"{excerpt(match)} ({caption.place})"))
         else:
-            photo = photos.setdefault(match, Photo(match, caption.image_id))
+            photo = photos.setdefault(match, PlannedPhoto(match, caption.image_id))
             photo.captions.append(composed(caption.text))
             photo.words.append(" ".join(words))
             if caption.split:
@@ -130,37 +131,13 @@ def _gather(
     return photos
 
 
-def _match(spellings: Iterable[str], names: Iterable[str]) -> dict[str, str | Skipped]:
-    index = NameIndex(names)
-    found: dict[str, str | Skipped] = {}
-    claims = defaultdict(list)
-    for written in spellings:
-        matches = index.matches(written)
-        shown = excerpt("/".join(path_parts(written)))
-        if len(matches) == 1:
-            found[written] = matches[0]
-            claims[matches[0]].append(written)
-        elif matches:
-            item = f"{shown} fits {excerpt(' and '.join(matches[:3]))}"
-            found[written] = Skipped("captions whose name fits several photos", item)
-        else:
-            found[written] = Skipped("captions whose photo is absent", shown)
-    # cats/1.jpg and dogs/1.jpg each fit a lone 1.jpg, but it cannot be both.
-    for name, claimants in claims.items():
-        paths = {"/".join(path_parts(written)[:-1]): written for written in claimants}
-        if not all(same_folders(*pair) for pair in combinations(paths.values(), 2)):
-            reason = "captions of photos in different folders that fit one file"
-            found |= {w: Skipped(reason, excerpt(w)) for w in claimants if w != name}
-    return found
-
-
 def _tokenized(captions: Sequence[Caption]) -> Iterator[list[str]]:
     for start in range(0, len(captions), _TOKENIZE_BATCH):
         yield from tokenize([caption.text for caption in captions[start : start + _TOKENIZE_BATCH]])
 
 
 def _given_splits(
-    photos: Mapping[str, Photo], lists: Sequence[SplitList], skipped: list[Skipped]
+    photos: Mapping[str, PlannedPhoto], lists: Sequence[SplitList], skipped: list[Skipped]
 ) -> dict[str, set[str]]:
     """A list decides its own split and its own photos. The caption file decides the rest."""
     index = NameIndex(photos)
@@ -183,11 +160,11 @@ def _given_splits(
     return given
 
 
-def _shards(splits: Mapping[str, list[Photo]], source: Source) -> Iterator[PlannedShard]:
+def _shards(splits: Mapping[str, list[PlannedPhoto]], source: Source) -> Iterator[PlannedShard]:
     for split, photos in splits.items():
         count = -(-len(photos) // PHOTOS_PER_SHARD)
         for index in range(count):
             own = photos[index::count]
-            contents = [(p.name, p.image_id, p.captions, p.words, p.digest) for p in own]
+            contents = [(p.name, p.image_id, p.captions, p.words) for p in own]
             file = f"{split}-{index:05}.tfrecord"
             yield PlannedShard(file, split, own, digest([source.settings, *contents]))

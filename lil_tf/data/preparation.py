@@ -9,10 +9,10 @@ from tqdm import tqdm
 
 from lil_tf import storage
 from lil_tf.data.entries import Skipped, excerpt
-from lil_tf.data.plan import Photo, Plan, PlannedShard
+from lil_tf.data.plan import Plan, PlannedPhoto, PlannedShard
 from lil_tf.data.records import Record, Records, Shard, write_shard
 from lil_tf.data.sources import Photos, Source
-from lil_tf.data.summary import full_list, summarize
+from lil_tf.data.summary import full_list, sample_of, summarize
 from lil_tf.data.word_counts import (
     DEFAULT_MIN_COUNT,
     GOOD_COVERAGE,
@@ -45,14 +45,18 @@ def write_records(
 ) -> str:
     """Does this worker's share, and returns what to tell the user."""
     choose_min_count(count_words(plan.splits["train"]), min_count)  # Fail now, not hours later.
-    workspace = Workspace(folder, {**plan.inputs, "--min-count": min_count}, alone=workers == 1)
+    own = plan.shards[worker::workers]
+    planned = [photo for shard in own for photo in shard.photos]
+    for photo, content in zip(planned, source.digests([p.name for p in planned]), strict=True):
+        photo.digest = content
+    workspace = Workspace(folder, plan, min_count, alone=workers == 1)
     workspace.check(overwrite)
     # The style is in the manifest alone, so another one needs no other shards.
     if workspace.is_finished() and style in (None, _style_of(Records.open(folder).vocabulary)):
         return f"{folder} already holds these records. Nothing to do."
     _warn_of_repeats(plan.repeats())
+    _log.info(sample_of(plan.splits["train"]))
 
-    own = plan.shards[worker::workers]
     missing = [shard for shard in own if not workspace.holds(shard)]
     if len(missing) < len(own):
         _log.info(f"Resuming: {len(own) - len(missing)} of {len(own)} shards are finished.")
@@ -107,8 +111,10 @@ def _write(shard: PlannedShard, source: Source, workspace: Workspace, progress: 
 def _publish(
     plan: Plan, source: Source, workspace: Workspace, asked_min_count: int | None, style: str
 ) -> str:
+    workspace.learn_from_others()
+    workspace.write_inputs()
     shards: dict[str, list[Shard]] = defaultdict(list)
-    splits: dict[str, list[Photo]] = defaultdict(list)
+    splits: dict[str, list[PlannedPhoto]] = defaultdict(list)
     failures: dict[str, str] = {}
     for shard in plan.shards:
         if (receipt := workspace.receipt(shard)) is None:
@@ -154,7 +160,7 @@ def _style_of(vocabulary: Vocabulary) -> str:
     return "written" if vocabulary.style.faithful else "sentence"
 
 
-def _vocabulary(train: list[Photo], asked: int | None) -> tuple[Vocabulary, int]:
+def _vocabulary(train: list[PlannedPhoto], asked: int | None) -> tuple[Vocabulary, int]:
     counts = count_words(train)
     min_count = choose_min_count(counts, asked)
     vocabulary = Vocabulary.from_counts(counts, min_count)

@@ -8,6 +8,8 @@ from typing import Any, Protocol
 
 import tensorflow as tf
 
+from lil_tf import storage
+from lil_tf.data.entries import Skipped, excerpt
 from lil_tf.data.feature_file import read_feature_file
 from lil_tf.errors import InputError
 from lil_tf.features import PhotoFeatures
@@ -15,12 +17,13 @@ from lil_tf.vision.cache import FeatureCache
 from lil_tf.vision.contents import Unreadable, is_path, read_photo
 from lil_tf.vision.encoder import Encoder
 from lil_tf.vision.encoding import Encoding
-from lil_tf.vision.files import find_photos
+from lil_tf.vision.files import list_folder
 
 
 class Source(Protocol):
     path: str
     names: list[str]
+    passed_over: Sequence[Skipped]
     encoder: str | None
     encoder_digest: str | None  # Of the encoder's weights, where they are known.
     feature_size: int
@@ -42,6 +45,8 @@ class Source(Protocol):
 
 class Photos:
     """Photos by name, each a path or the bytes of a file."""
+
+    passed_over: Sequence[Skipped] = ()
 
     def __init__(self, path: str, photos: Mapping[str, str | bytes], encoder: Encoder) -> None:
         self._photos, self._encoding = photos, Encoding(encoder)
@@ -78,7 +83,13 @@ class PhotoFolder(Photos):
     def __init__(self, path: str, encoder: Encoder) -> None:
         if not tf.io.gfile.isdir(path):
             raise InputError(f"--images {path} is not a folder")
-        super().__init__(path, {photo.name: photo.path for photo in find_photos([path])}, encoder)
+        listing = list_folder(path)
+        super().__init__(path, {name: storage.join(path, name) for name in listing.photos}, encoder)
+        self.passed_over = [
+            Skipped(reason, excerpt(name))
+            for reason, names in listing.passed_over.items()
+            for name in names
+        ]
 
 
 class PhotosInMemory(Photos):
@@ -94,6 +105,7 @@ class PhotosInMemory(Photos):
 
 class StoredFeatures:
     encoded = 0
+    passed_over: Sequence[Skipped] = ()
     encoder_digest: str | None = None
 
     def __init__(self, path: str, encoder: str | None) -> None:

@@ -5,12 +5,14 @@ import logging
 import unicodedata
 from collections.abc import Iterable, Mapping
 
-from lil_tf.data.columns import ColumnFlags, known_headings, split_spelled
+from lil_tf.data.columns import ColumnFlags, known_headings
+from lil_tf.data.delimited import Row, cell_value, split_rows
 from lil_tf.data.entries import excerpt
-from lil_tf.data.json_captions import is_json, parse_json
+from lil_tf.data.headings import split_spelled
+from lil_tf.data.json_values import is_json, parse_json
 from lil_tf.data.names import looks_like_photo
-from lil_tf.data.table_captions import split_rows
-from lil_tf.data.text_file import read_text
+from lil_tf.data.text_file import as_text, read_content
+from lil_tf.data.workbooks import is_workbook, read_sheets
 from lil_tf.errors import InputError
 
 _SPLITS = ("train", "val", "test")
@@ -28,13 +30,20 @@ def split_named(spelling: str, place: str) -> str:
 
 def read_split_list(path: str, encoding: str) -> list[str]:
     """Names or ids: one a line, a column of a table, or a JSON list."""
-    text = read_text(path, encoding)
+    content = read_content(path)
+    if is_workbook(content):
+        return _listed(next(iter(read_sheets(path, content).values()), []), "\t")
+    text = as_text(path, content, encoding)
     if is_json(path, text):
         values = [value for _, value in parse_json(path, text)]
         if len(values) != 1 or not isinstance(values[0], list):
             raise InputError(f"{path} is not a JSON list of photo names or ids")
         return [str(value) for value in values[0]]
     separator, rows = split_rows(path, text, ColumnFlags())
+    return _listed(rows, separator)
+
+
+def _listed(rows: list[Row], separator: str) -> list[str]:
     first = next((i for i, row in enumerate(rows) if any(map(looks_like_photo, row.cells))), None)
     if first is None:  # Ids, perhaps below a heading.
         first = 1 if rows and known_headings(rows[0].cells, ColumnFlags()) else 0
@@ -43,7 +52,7 @@ def read_split_list(path: str, encoding: str) -> list[str]:
         photos = [cell for cell in row.cells if looks_like_photo(cell)]
         if photos == row.cells[-1:] and photos[0].startswith(" ") and not row.cells[0].isdecimal():
             photos = [separator.join(row.cells)]  # "Paris, May.jpg"
-        names += [name.strip() for name in photos] or [next(filter(None, row.values))]
+        names += list(map(cell_value, photos)) or [next(filter(None, row.values), "")]
     return names
 
 

@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from lil_tf.data.entries import Skipped
-from lil_tf.data.plan import Photo
+from lil_tf.data.entries import Skipped, excerpt
+from lil_tf.data.plan import PlannedPhoto
 from lil_tf.data.records import Records
 from lil_tf.data.word_counts import count_words, coverage
 from lil_tf.text.vocabulary import RESERVED
@@ -12,9 +12,18 @@ from lil_tf.text.vocabulary import RESERVED
 _EXAMPLES = 3
 
 
+def sample_of(photos: Sequence[PlannedPhoto]) -> str:
+    """Shown before any photo is encoded, so that a misreading is seen at once."""
+    lines = ["A sample of what was read:"]
+    for photo in photos[:_EXAMPLES]:
+        more = f" (and {len(photo.captions) - 1} more)" * (len(photo.captions) > 1)
+        lines.append(f"  {excerpt(photo.name)}: {excerpt(photo.captions[0])}{more}")
+    return "\n".join(lines)
+
+
 def summarize(
     records: Records,
-    splits: Mapping[str, Sequence[Photo]],
+    splits: Mapping[str, Sequence[PlannedPhoto]],
     min_count: int,
     skipped: Sequence[Skipped],
     list_path: str,

@@ -1,41 +1,33 @@
-"""Captions in rows: CSV and its relatives, and Flickr's token files."""
+"""Captions in rows of cells: finds the header, and fits each row to it."""
 
-import csv
-import json
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from itertools import dropwhile, islice
-from typing import NamedTuple
+from itertools import dropwhile
 
-from lil_tf.data.columns import SAMPLE_ROWS, ColumnFlags, Columns, choose_columns, known_headings
+from lil_tf.data.columns import (
+    SAMPLE_ROWS,
+    Column,
+    ColumnFlags,
+    Entry,
+    Finder,
+    Table,
+    choose_columns,
+    known_headings,
+)
+from lil_tf.data.delimited import Row, split_rows
 from lil_tf.data.entries import Caption, Skipped, excerpt
+from lil_tf.data.headings import Rank, caption_rank, means_rejected, means_split
 from lil_tf.data.names import looks_like_photo
+from lil_tf.data.rows import read_rows
+from lil_tf.data.spare_cells import RowFitter, unheaded_captions
 from lil_tf.errors import InputError
-from lil_tf.limits import MAX_CAPTION_CHARACTERS
 
-_SEPARATORS = "\t|;,"
-_MAX_ROW_CHARACTERS = 100 * MAX_CAPTION_CHARACTERS
+_NO_HEADING = re.compile(r"Unnamed: \d+")  # What pandas makes of an empty one.
 
 
-class Row(NamedTuple):
-    line: int
-    cells: list[str]  # With their spaces, which tell "a dog, a cat" from two cells.
-
-    @property
-    def values(self) -> list[str]:
-        """The stripped cells, up to the last one that holds something."""
-        values = [cell.strip() for cell in self.cells]
-        while values and not values[-1]:
-            values.pop()
-        return values
-
-    @property
-    def names_photo(self) -> bool:
-        return len(self.cells) > 1 and any(map(looks_like_photo, self.cells))
-
-
-def read_table(path: str, text: str, flags: ColumnFlags) -> Iterator[Caption | Skipped]:
+def read_table(
+    path: str, text: str, flags: ColumnFlags, find: Finder
+) -> Iterator[Caption | Skipped]:
     separator, rows = split_rows(path, text, flags)
     if not any(row.names_photo for row in rows):
         spaced = re.sub(r"(?m)^(\S+?):? +", r"\1\t", text)  # "a.jpg A dog runs"
@@ -46,79 +38,46 @@ def read_table(path: str, text: str, flags: ColumnFlags) -> Iterator[Caption | S
             f"{path} has no row with a photo's name and a caption, separated by a comma, a tab, "
             '";" or "|"'
         )
+    return read_cells(path, rows, separator, flags, find)
+
+
+def read_cells(
+    path: str, rows: list[Row], separator: str, flags: ColumnFlags, find: Finder
+) -> Iterator[Caption | Skipped]:
     above, header, rows = _find_header(rows, flags)
     for row in above:
         yield Skipped("lines taken for a title", _describe(row, separator))
-    sample = rows[:SAMPLE_ROWS]
-    headings = header.values if header else [""] * _width(sample)
-    columns = choose_columns(path, headings, [row.values for row in sample], flags)
+    written = header.values if header else []
+    rows = [row for row in rows if row.values != written]  # Files that were joined end to end.
+    if not rows:
+        raise InputError(f"{path} has a header and no rows")
+    names = ["" if _NO_HEADING.fullmatch(name) else name for name in written]
+    names = names or [""] * _width(rows[:SAMPLE_ROWS])
+    widest = max(len(names), *(len(row.cells) for row in rows))
+    headings: dict[Column, str] = dict(enumerate(names + [""] * (widest - len(names))))
 
+    known = headings if header else dict.fromkeys(range(len(names)), "")
+    sample = [_entry(row, row.values) for row in rows[:: 1 + len(rows) // SAMPLE_ROWS]]
+    columns = choose_columns(Table(path, known, sample), flags, find)
+
+    fitter = RowFitter(rows, names, len(header.cells) if header else 0, columns, separator)
+    entries = []
     for row in rows:
-        if row.values == headings:  # Files that were joined end to end.
-            continue
-        values = _fit(row, len(headings), header, columns, separator)
-        if values is None:
+        if (values := fitter.fit(row)) is None:
             yield Skipped("rows whose cells do not fit the columns", _describe(row, separator))
-            continue
-        texts = [text for column in columns.captions for text in _texts(values[column])]
-        split = "" if columns.split is None else values[columns.split]
-        for caption in texts or [""]:
-            yield Caption(values[columns.photo], caption, f"line {row.line}", split)
+        else:
+            entries.append(_entry(row, values))
+    table = Table(path, headings, entries)
+    if header or not flags.captions:
+        first = 0 if header else len(names)
+        more, notes = unheaded_captions(table, columns, first, chosen=bool(flags.captions))
+        columns = columns._replace(captions=columns.captions + more)
+        yield from notes
+    yield from read_rows(table, columns)
 
 
-def split_rows(path: str, text: str, flags: ColumnFlags) -> tuple[str, list[Row]]:
-    """The separator, and the rows that are not blank."""
-    lines = text.split("\n")
-    for number, line in enumerate(lines, 1):
-        if len(line) > _MAX_ROW_CHARACTERS:
-            raise InputError(
-                f"{path}: line {number} has {len(line):,} characters, and the limit for a row is "
-                f"{_MAX_ROW_CHARACTERS:,}"
-            )
-
-    def evidence(separator: str) -> tuple[bool, int, int, int]:
-        rows = list(islice(_rows(lines, separator), SAMPLE_ROWS))
-        names = [cell for row in rows if row.names_photo for cell in row.cells]
-        return (
-            any(known_headings(row.cells, flags) == 2 for row in rows),
-            sum(row.names_photo for row in rows),
-            sum(looks_like_photo(name) and not set(name) & set(_SEPARATORS) for name in names),
-            sum(len(row.cells) > 1 for row in rows),
-        )
-
-    separator = max(_SEPARATORS, key=evidence)
-    return separator, list(_rows(lines, separator))
-
-
-def _rows(lines: Sequence[str], separator: str) -> Iterator[Row]:
-    start = 0
-    while start < len(lines):
-        quoted = '"' in lines[start] and _quoted_cells(lines, start, separator)
-        cells, used = quoted or (lines[start].split(separator), 1)
-        if any(map(str.strip, cells)):
-            yield Row(start + 1, cells)
-        start += used
-
-
-def _quoted_cells(lines: Sequence[str], start: int, separator: str) -> tuple[list[str], int] | None:
-    """A row's cells and its number of lines, or None if its quotes are part of the text.
-
-    Token files and typed files do not escape quotes, and a stray one must not swallow rows.
-    """
-    mark = re.escape(separator)
-    following = (lines[index].rstrip(" ") + "\n" for index in range(start, len(lines)))
-    padded = bool(re.search(rf'(^|{mark}) +"', lines[start]))
-    if padded:
-        following = (re.sub(rf'" +(?={mark})', '"', line) for line in following)
-    reader = csv.reader(following, delimiter=separator, strict=True, skipinitialspace=padded)
-    try:
-        cells = next(reader)
-    except csv.Error:
-        return None
-    inner_lines = (line for cell in cells for line in cell.split("\n")[1:])
-    if any(Row(0, line.split(separator)).names_photo for line in inner_lines):
-        return None
-    return cells, reader.line_num
+def _entry(row: Row, values: list[str]) -> Entry:
+    return Entry(f"line {row.line}", dict(enumerate(values)))
 
 
 def _find_header(rows: list[Row], flags: ColumnFlags) -> tuple[list[Row], Row | None, list[Row]]:
@@ -127,9 +86,18 @@ def _find_header(rows: list[Row], flags: ColumnFlags) -> tuple[list[Row], Row | 
     top = rows[:SAMPLE_ROWS] if first is None else rows[:first]
     for needed in (2, 1) if first else (2,):
         for index, row in reversed(list(enumerate(top))) if first else enumerate(top):
-            if len(row.values) > 1 and known_headings(row.cells, flags) >= needed:
+            if len(row.values) > 1 and _known(row, flags) >= needed:
                 return [], row, rows[index + 1 :]
+    if first is None and any(
+        caption_rank(cell) >= Rank.TEXT for cell in rows[0].cells if len(cell.split()) < 3
+    ):
+        return [], rows[0], rows[1:]
     return rows[: first or 0], None, rows[first:]
+
+
+def _known(row: Row, flags: ColumnFlags) -> int:
+    about_use = any(means_rejected(cell) or means_split(cell) for cell in row.cells)
+    return known_headings(row.cells, flags) or about_use
 
 
 def _width(rows: Sequence[Row]) -> int:
@@ -145,31 +113,6 @@ def _continuations(row: Row) -> int:
     cells = [cell for cell in row.cells[: len(row.values)] if not looks_like_photo(cell)]
     _, *after_text = list(dropwhile(lambda cell: not any(map(str.isalpha, cell)), cells)) or [""]
     return sum(cell.startswith(" ") for cell in after_text)
-
-
-def _fit(
-    row: Row, width: int, header: Row | None, columns: Columns, separator: str
-) -> list[str] | None:
-    """One value a column. Spare cells are a caption's unquoted commas, where that is certain."""
-    values = row.values
-    spare = len(values) - width
-    if spare <= 0:
-        whole = len(row.cells) > max(columns.photo, min(columns.captions))
-        return values + [""] * -spare if whole else None
-    column = columns.captions[0]
-    if len(columns.captions) > 1 or (column != width - 1 and width > 2):
-        return None
-    if header and len(header.cells) > width and not row.cells[column + 1].startswith(" "):
-        return values  # A column with no heading.
-    caption = separator.join(row.cells[column : column + spare + 1])
-    return [*values[:column], caption, *values[column + spare + 1 :]]
-
-
-def _texts(cell: str) -> list[str]:
-    if cell.startswith('["'):  # All of a photo's captions, as a JSON list.
-        with suppress(ValueError, RecursionError):
-            return [str(text) for text in json.loads(cell)]
-    return [cell] if cell else []
 
 
 def _describe(row: Row, separator: str) -> str:

@@ -8,17 +8,42 @@ from lil_tf.limits import MAX_CAPTION_FILE_BYTES
 # JSON often comes as one line, and takes many times its size once it is parsed.
 _MAX_LINE_BYTES = MAX_CAPTION_FILE_BYTES // 2
 _BLOCK_BYTES = 2**20
+# No --encoding can help with these.
+_NOT_TEXT = {
+    b"PAR1": "a Parquet file",
+    b"ARROW1": "an Arrow file",
+    b"\x1f\x8b": "compressed with gzip",
+    b"%PDF-": "a PDF file",
+    b"SQLite format 3": "an SQLite database",
+    b"{\\rtf": "rich text",
+    b"\x80\x04\x95": "a Python pickle",
+    b"\x80\x05\x95": "a Python pickle",
+    b"\xff\xd8\xff": "a photo",
+    b"\x89PNG": "a photo",
+}
 
 
 def read_text(path: str, encoding: str) -> str:
-    """The file's text, with no byte-order mark and with "\\n" at the ends of lines."""
-    advice = "Save it as UTF-8 text, or name its encoding: --encoding cp1252, --encoding utf-16."
+    return as_text(path, read_content(path), encoding)
+
+
+def read_content(path: str) -> bytearray:
     try:
-        text = _read_within_limits(path).decode(encoding)
+        return _read_within_limits(path)
     except tf.errors.NotFoundError:
         raise InputError(f"{path} does not exist") from None
     except tf.errors.OpError as error:
         raise InputError(f"cannot read {path}: {error.message}") from None
+
+
+def as_text(path: str, content: bytearray, encoding: str) -> str:
+    """With no byte-order mark, and with "\\n" at the ends of lines."""
+    for opening, kind in _NOT_TEXT.items():
+        if content.startswith(opening):
+            raise InputError(f"{path} is {kind}. Save its captions as plain text: CSV or JSON.")
+    advice = "Save it as UTF-8 text, or name its encoding: --encoding cp1252, --encoding utf-16."
+    try:
+        text = content.decode(encoding)
     except UnicodeError as error:
         raise InputError(f"{path} is not {encoding} text ({error}). {advice}") from None
     except LookupError:

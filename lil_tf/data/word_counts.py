@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from lil_tf.data.plan import Photo
+from lil_tf.data.plan import PlannedPhoto
 from lil_tf.errors import InputError
 from lil_tf.text.vocabulary import UNKNOWN, Vocabulary
 
@@ -11,7 +11,7 @@ DEFAULT_MIN_COUNT = 5
 GOOD_COVERAGE = 0.9
 
 
-def count_words(photos: Iterable[Photo]) -> Counter[str]:
+def count_words(photos: Iterable[PlannedPhoto]) -> Counter[str]:
     return Counter(word for photo in photos for words in photo.words for word in words.split(" "))
 
 

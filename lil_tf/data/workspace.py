@@ -1,18 +1,18 @@
 """A folder of records while it is being written, by one worker or by several.
 
 progress/inputs.json says what the folder is being made from, and marks it as ours. Each finished
-shard has a receipt beside it. There are no locks: every file appears whole or not at all, and two
-workers that write the same file write the same bytes.
+shard has a receipt beside it. Workers need no locks among them: every file appears whole or not at
+all, and two that write the same file write the same bytes.
 """
 
 import re
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import tensorflow as tf
 
 from lil_tf import storage
-from lil_tf.data.plan import PlannedShard, digest
+from lil_tf.data.plan import Plan, PlannedShard, digest
 from lil_tf.data.records import MANIFEST, Records, read_manifest
 from lil_tf.data.sources import file_digest
 from lil_tf.errors import InputError
@@ -32,14 +32,24 @@ class Receipt(NamedTuple):
     planned: str  # The digest of what the shard was to hold.
     written: str  # The digest of its file, or "" if no photo could be read and there is none.
     failures: dict[str, str]  # Photo -> why it could not be read.
+    photos: list[str | None]  # The digest of each photo's content.
 
 
 class Workspace:
-    def __init__(self, folder: str, inputs: dict[str, Any], alone: bool) -> None:
-        self.folder = folder
-        self.source = digest([inputs])
-        self._inputs = inputs
+    def __init__(self, folder: str, plan: Plan, min_count: int | None, alone: bool) -> None:
+        self.folder, self._plan, self._min_count = folder, plan, min_count
         self._alone = alone  # Whether there are no other workers.
+        self.learn_from_others()
+
+    def learn_from_others(self) -> None:
+        """A worker reads only its own photos. The receipts say what the others' held."""
+        for shard in self._plan.shards:
+            unknown = any(photo.digest is None for photo in shard.photos)
+            if unknown and (receipt := self.receipt(shard)):
+                for photo, content in zip(shard.photos, receipt.photos, strict=True):
+                    photo.digest = content if photo.digest is None else photo.digest
+        self._inputs = {**self._plan.inputs(), "--min-count": self._min_count}
+        self.source = digest([self._inputs])
 
     def check(self, overwrite: bool) -> None:
         """Refuses a folder where writing would destroy something. Changes nothing."""
@@ -62,9 +72,13 @@ class Workspace:
             )
         else:
             return
-        if source != self.source and not overwrite:
-            known = earlier if isinstance(earlier, dict) else self._inputs
-            changed = [key for key, value in self._inputs.items() if known.get(key) != value]
+        known = earlier if isinstance(earlier, dict) else self._inputs
+        changed = [key for key, value in self._inputs.items() if known.get(key) != value]
+        differs = source != self.source
+        if earlier and None in (known.get("the photos"), self._inputs["the photos"]):
+            changed = [key for key in changed if key != "the photos"]
+            differs = bool(changed)
+        if differs and not overwrite:
             raise InputError(
                 f"{self.folder} holds {kind} records of other inputs"
                 + (f" (changed: {', '.join(changed)})" if changed else "")
@@ -86,8 +100,7 @@ class Workspace:
 
     def claim(self, shards: list[PlannedShard], own: list[PlannedShard]) -> None:
         """Takes the folder for these shards, and clears away what earlier runs left."""
-        content = {"format": _FORMAT, "version": 1, "inputs": self._inputs}
-        storage.write_json(self._path(_INPUTS), content)
+        self.write_inputs()
         if not self.is_finished():  # Another worker may have published just now.
             self.remove(MANIFEST)
         planned, owned = ({shard.file for shard in group} for group in (shards, own))
@@ -98,13 +111,19 @@ class Workspace:
             if stale or abandoned:
                 self.remove(match[0])
 
+    def write_inputs(self) -> None:
+        content = {"format": _FORMAT, "version": 1, "inputs": self._inputs}
+        storage.write_json(self._path(_INPUTS), content)
+
     def receipt(self, shard: PlannedShard) -> Receipt | None:
         """None unless the shard was finished from the same inputs."""
         try:
             receipt = Receipt(**storage.read_json(self._receipt_path(shard)))
         except (InputError, TypeError):
             return None
-        return receipt if receipt.planned == shard.digest else None
+        pairs = zip(shard.photos, receipt.photos, strict=False)
+        same_photos = all(photo.digest in (None, content) for photo, content in pairs)
+        return receipt if receipt.planned == shard.digest and same_photos else None
 
     def holds(self, shard: PlannedShard) -> bool:
         """Whether the shard is finished, and its file is still as it was written."""
@@ -112,7 +131,8 @@ class Workspace:
         return receipt is not None and receipt.written == file_digest(self._path(shard.file))
 
     def write_receipt(self, shard: PlannedShard, failures: dict[str, str]) -> None:
-        receipt = Receipt(shard.digest, file_digest(self._path(shard.file)), failures)
+        contents = [photo.digest for photo in shard.photos]
+        receipt = Receipt(shard.digest, file_digest(self._path(shard.file)), failures, contents)
         storage.write_json(self._receipt_path(shard), receipt._asdict())
 
     def remove(self, file: str) -> None:

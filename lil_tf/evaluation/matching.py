@@ -1,12 +1,14 @@
 """Pairs results files with the photos of a split, and says what does not pair."""
 
 import posixpath
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
 import numpy as np
 
+from lil_tf.data.names import match_names
 from lil_tf.data.records import Record
 from lil_tf.errors import InputError
 from lil_tf.inference.results import Result
@@ -29,14 +31,13 @@ class Matched(NamedTuple):
 
 
 def match(files: Mapping[str, Sequence[Result]], records: Iterable[Record], split: str) -> Matched:
-    """files: each path's results. A result names its photo by id or by file name."""
+    """files: each path's results. A result names its photo by id, or as a caption file would."""
     photos = [
         Photo(r.name, r.image_id, r.captions, r.features.boxes, r.features.labels) for r in records
     ]
-    index_of = {str(key): i for i, p in enumerate(photos) for key in (p.name, p.image_id)}
     found, warnings = [], []
     for path, results in files.items():
-        own, strangers = _by_photo(path, results, index_of)
+        own, strangers = _by_photo(path, results, _indices(results, photos))
         if not own:
             has = f"has {_some(strangers)}" if strangers else "is empty"
             raise InputError(
@@ -60,6 +61,27 @@ def match(files: Mapping[str, Sequence[Result]], records: Iterable[Record], spli
     names = _short_names(list(files))
     systems = {name: [own[i] for i in shared] for name, own in zip(names, found, strict=True)}
     return Matched([photos[index] for index in shared], systems, warnings)
+
+
+def _indices(results: Sequence[Result], photos: Sequence[Photo]) -> dict[str, int]:
+    """Each id that fits one of the photos, with that photo's index."""
+    exact = {str(key): i for i, p in enumerate(photos) for key in (p.name, p.image_id)}
+    by_name = {photo.name: index for index, photo in enumerate(photos)}
+    ids = dict.fromkeys(str(result["image_id"]) for result in results)
+    indices = {written: exact[written] for written in ids if written in exact}
+    taken = set(indices.values())
+    for written, name in match_names((w for w in ids if w not in exact), by_name).items():
+        if isinstance(name, str):
+            index = by_name[name]
+            # These may be photos of other splits: id 7 beside a 007.jpg whose id is 6, and
+            # more/a.jpg beside an a.jpg that has a result of its own.
+            other_id = isinstance(photos[index].image_id, int) and re.fullmatch(
+                r"0|[1-9]\d*", written
+            )
+            namesake = index in taken and posixpath.splitext(name)[0] != written
+            if not other_id and not namesake:
+                indices[written] = index
+    return indices
 
 
 def _by_photo(

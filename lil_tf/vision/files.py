@@ -1,7 +1,9 @@
 """Finding photo files."""
 
+import logging
 import os
 import posixpath
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -10,10 +12,24 @@ import tensorflow as tf
 from lil_tf import storage
 from lil_tf.errors import InputError
 
-_READABLE = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".gif", ".bmp")
-# Listed too, so that each is refused by name and not left out in silence.
-_UNREADABLE = (".heic", ".heif", ".avif", ".tif", ".tiff")
+PHOTO_ENDINGS = tuple(
+    [".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".gif", ".bmp", ".heic", ".heif", ".hif", ".avif", ".tif", ".tiff"]
+)
+# What a user may take for a photo, and would miss.
+_PASSED_OVER = {
+    "camera raw files": ".3fr .arw .cr2 .cr3 .crw .dcr .dng .erf .iiq .kdc .mef .mos .mrw .nef .nrw"
+    " .orf .pef .raf .raw .rw2 .rwl .sr2 .srf .srw .x3f",
+    "pictures in other formats": ".dcm .eps .exr .hdr .ico .j2k .jp2 .jxl .pbm .pcx .pdf .pgm .ppm"
+    " .psd .svg .tga .xcf",
+    "videos": ".3gp .avi .m4v .mkv .mov .mp4 .mpg .mts .webm .wmv",
+}
+_REASONS = {ending: why for why, endings in _PASSED_OVER.items() for ending in endings.split()}
+_NOT_UTF8 = "names that are not UTF-8"
 _JUNK_FOLDERS = ("__MACOSX", "@eaDir")
+# Their listings end a folder's name with a slash. To ask instead costs two requests an entry.
+_BUCKETS = ("gs://",)
+
+_log = logging.getLogger("lil_tf")
 
 
 class FoundPhoto(NamedTuple):
@@ -21,35 +37,87 @@ class FoundPhoto(NamedTuple):
     path: str
 
 
+class Listing(NamedTuple):
+    files: list[str]  # Relative to the folder, in order. Hidden files are left out.
+    passed_over: dict[str, list[str]]  # By reason.
+
+    @property
+    def photos(self) -> list[str]:
+        return [file for file in self.files if file.lower().endswith(PHOTO_ENDINGS)]
+
+
 def find_photos(paths: Sequence[str]) -> list[FoundPhoto]:
     """Files are taken as they are. Folders are searched to any depth, each in order of name."""
     photos = []
     for path in paths:
-        try:
-            if tf.io.gfile.isdir(path):
-                photos += [FoundPhoto(name, storage.join(path, name)) for name in sorted(_in(path))]
-            elif tf.io.gfile.exists(path):
-                photos.append(FoundPhoto(posixpath.basename(path), path))
-            else:
-                raise InputError(f"{path} does not exist")
-        except tf.errors.OpError as error:
-            raise InputError(f"cannot read {path}: {error.message}") from None
-        except (UnicodeDecodeError, UnicodeEncodeError) as error:
-            name = error.object
-            raise InputError(f"cannot read {path!r}: rename {name!r}, which is not UTF-8") from None
+        if _is_folder(path):
+            listing = list_folder(path)
+            photos += [FoundPhoto(name, storage.join(path, name)) for name in listing.photos]
+            for reason, names in listing.passed_over.items():
+                _log.warning(f"Passed over in {path}: {reason}: {len(names):,}, such as {names[0]}")
+        else:
+            photos.append(FoundPhoto(posixpath.basename(path), path))
     return photos
 
 
-def _in(folder: str, parents: tuple[str, ...] = ()) -> Iterator[str]:
+def list_folder(folder: str) -> Listing:
+    files: list[str] = []
+    passed_over: dict[str, list[str]] = defaultdict(list)
+    try:
+        for name, reason in sorted(_in(folder)):
+            reason = reason or _REASONS.get(posixpath.splitext(name)[1].lower(), "")
+            (passed_over[reason] if reason else files).append(name)
+    except tf.errors.OpError as error:
+        raise InputError(f"cannot read {folder}: {error.message}") from None
+    except OSError as error:
+        raise InputError(f"cannot read {folder}: {error.strerror}") from None
+    except UnicodeError as error:
+        raise InputError(f"cannot read {folder!r}: a name is not UTF-8 ({error})") from None
+    listing = Listing(files, dict(passed_over))
+    if _NOT_UTF8 in passed_over and not listing.photos:
+        name = passed_over[_NOT_UTF8][0]
+        raise InputError(f"found no photos in {folder}: rename {name}, which is not UTF-8")
+    return listing
+
+
+def _is_folder(path: str) -> bool:
+    try:
+        if not tf.io.gfile.exists(path) and not tf.io.gfile.isdir(path):
+            raise InputError(f"{path} does not exist")
+        return tf.io.gfile.isdir(path)
+    except tf.errors.OpError as error:
+        raise InputError(f"cannot read {path}: {error.message}") from None
+    except UnicodeError:
+        raise InputError(f"rename {os.fsencode(path)!r}, which is not UTF-8") from None
+
+
+def _in(folder: str, parents: tuple[str, ...] = ()) -> Iterator[tuple[str, str]]:
+    """Each file's name, and why it cannot be reached, if so."""
     place = os.path.realpath(folder)
     if place in parents:  # A link that leads in a circle.
         return
-    for entry in tf.io.gfile.listdir(folder):
-        name = entry.rstrip("/")  # Buckets end a folder's name with a slash.
+    for name, is_folder in _entries(folder):
         if name.startswith(".") or name in _JUNK_FOLDERS:
             continue
-        if tf.io.gfile.isdir(storage.join(folder, name)):
-            for inner in _in(storage.join(folder, name), (*parents, place)):
-                yield f"{name}/{inner}"
-        elif name.lower().endswith(_READABLE + _UNREADABLE):
-            yield name
+        if name.encode(errors="replace").decode() != name:
+            yield repr(os.fsencode(name)), _NOT_UTF8
+        elif not is_folder:
+            yield name, ""
+        else:
+            try:
+                for inner, reason in _in(storage.join(folder, name), (*parents, place)):
+                    yield f"{name}/{inner}", reason
+            except PermissionError:
+                yield name, "folders that may not be read"
+
+
+def _entries(folder: str) -> list[tuple[str, bool]]:
+    if "://" not in folder:  # gfile refuses a whole folder for one name that is not UTF-8.
+        with os.scandir(folder) as entries:
+            return [(e.name, os.path.isdir(e) if e.is_symlink() else e.is_dir()) for e in entries]
+    marked = folder.startswith(_BUCKETS)
+    return [
+        (name, entry != name or (not marked and tf.io.gfile.isdir(storage.join(folder, name))))
+        for entry in tf.io.gfile.listdir(folder)
+        if (name := entry.rstrip("/"))
+    ]

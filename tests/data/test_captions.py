@@ -198,6 +198,8 @@ def test_a_folder_has_a_caption_on_each_line_of_each_text_file(tmp_path):
     (tmp_path / "pets").mkdir()
     (tmp_path / "pets" / "b.jpg.TXT").write_bytes("\ufeffOne\r\n\r\nTwo\r\n".encode())
     (tmp_path / "a.txt").write_text("Three")
+    for name in ("a.jpg", "pets/b.jpg"):
+        (tmp_path / name).touch()
     (tmp_path / "._a.txt").write_bytes(b"\0\5\xff")
     captions, _ = read_captions(str(tmp_path))
     expected = [("a", "Three"), ("pets/b.jpg", "One"), ("pets/b.jpg", "Two")]

@@ -14,10 +14,11 @@ import pytest
 import tensorflow as tf
 
 from lil_tf import storage
-from lil_tf.data import plan
+from lil_tf.data import plan, sources
 from lil_tf.data.records import Records
 from lil_tf.errors import InputError
 from lil_tf.features import PhotoFeatures
+from lil_tf.locks import exclusive
 from training.prepare import main
 
 NAMES = [f"p{number:02}.jpg" for number in range(40)]
@@ -400,6 +401,53 @@ def test_workers_share_the_photos_and_the_last_one_publishes(run, encoded):
     assert contents("out") == contents("alone")
 
 
+def test_a_worker_reads_only_its_own_photos(run, encoded, monkeypatch):
+    hashed, file_digest = [], sources.file_digest
+    monkeypatch.setattr(sources, "file_digest", lambda p: hashed.append(p) or file_digest(p))
+    run(f"{FROM_PHOTOS} --workers 3 --worker 0")
+    assert sorted(hashed) == sorted(encoded)
+    assert len(encoded) == 16
+
+
+def test_a_worker_notices_that_one_of_its_photos_has_changed(run, encoded):
+    for worker in (1, 0):
+        run(f"{FROM_PHOTOS} --workers 2 --worker {worker}")
+    assert "already holds" in run(f"{FROM_PHOTOS} --workers 2 --worker 0").out
+    write(encoded[-1], "another photo")
+    assert "(changed: the photos)" in run(f"{FROM_PHOTOS} --workers 2 --worker 0", code=1).err
+
+
+def test_a_second_prepare_in_one_folder_is_refused(run, encoded):
+    with exclusive("out", "prepare"):
+        assert "another lil-tf prepare is writing to out" in run(code=1).err
+    assert not encoded
+    run()
+
+
+def test_the_columns_and_a_sample_are_shown(run):
+    write("captions.csv", "filename,caption_en,comment\np00.jpg,A dog runs on grass,blurry")
+    said = run().err
+    assert 'photo: 1 "filename"; captions: 2 "caption_en"; other text, not read: 3' in said
+    assert "p00.jpg: A dog runs on grass" in said
+
+
+@pytest.mark.parametrize("captions", ["photos", "photos/metadata.csv"])
+def test_a_hugging_face_folder_needs_no_images_flag(run, captions):
+    run(out="clean")
+    write("photos/metadata.csv", table([("file_name", "text"), *PAIRS]))
+    run(f"--captions {captions}")
+    assert contents("out") == contents("clean")
+
+
+def test_raw_files_and_a_name_that_is_not_utf8_are_counted(run):
+    write("photos/a.CR2", "")
+    write(os.fsdecode(b"photos/caf\xe9.doc"), "")
+    summary = run().out
+    assert "camera raw files: 1" in summary
+    assert "names that are not UTF-8: 1" in summary
+    assert len(all_records()) == 40
+
+
 def test_workers_may_run_at_once_and_outnumber_the_shards(run, monkeypatch):
     # It redirects the process's stderr for a moment, which threads cannot share.
     monkeypatch.setattr("lil_tf.command._import_tensorflow_quietly", lambda: tf)
@@ -440,7 +488,6 @@ def test_the_summary_survives_an_ascii_terminal(monkeypatch):
     ("flags", "message"),
     [
         ("--captions gone.csv --images photos", "gone.csv does not exist"),
-        ("--captions captions.csv", "--images DIR"),
         ("--captions captions.csv --images captions.csv", "is not a folder"),
         ("--captions captions.csv --features gone.npz", "gone.npz does not exist"),
         ("--captions other.csv --images photos", "photo is absent, such as x.jpg (line 1)"),
