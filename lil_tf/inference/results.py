@@ -1,59 +1,205 @@
-"""Results files, in COCO's layout: [{"image_id": ..., "caption": ...}]. Other keys are kept."""
+"""Results files. A result is {"image_id": ..., "caption": ...}, as in COCO, with any other keys.
 
-from collections.abc import Iterable
+The file's name sets its format. In metadata.jsonl and metadata.csv the two keys are spelled
+"file_name" and "text", as Hugging Face's image folders have them.
+"""
+
+import codecs
+import logging
+import os
+import posixpath
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import tensorflow as tf
 
 from lil_tf import storage
 from lil_tf.errors import InputError
+from lil_tf.inference.result_formats import Csv, Format, Json, JsonLines, Row
 from lil_tf.limits import MAX_CAPTION_CHARACTERS
 
 Result = dict[str, Any]
 
+_KEYS = ("image_id", "caption")
+_METADATA_KEYS = ("file_name", "text")
 _LAYOUT = '[{"image_id": 42 or "a.jpg", "caption": "a dog runs"}, ...]'
+
+_log = logging.getLogger("lil_tf")
 
 
 def read_results(path: str) -> list[Result]:
-    results = storage.read_json(path)
-    if not isinstance(results, list):
-        raise InputError(f"{path} is not a results file, which looks like {_LAYOUT}")
-    for number, result in enumerate(results, 1):
-        if problem := _problem(result):
-            raise InputError(f"{path}: result {number} {problem}")
-    return results
+    content = storage.read_bytes(path)
+    # Version 0.1 wrote JSON under any name.
+    if isinstance(form := _format_of(path), Json) or content.startswith(b"["):
+        return _checked(path, storage.read_json(path), _KEYS)
+    try:
+        return _checked(path, form.parse(content.decode("utf-8-sig")), _keys_of(path))
+    except ValueError as error:
+        raise _explained(path, error) from None
 
 
 def write_results(path: str, results: Iterable[Result]) -> None:
-    storage.write_json(path, list(results))
+    with storage.replacing(path) as partial, tf.io.gfile.GFile(partial, "wb") as file:
+        for piece in format_results(path, results):
+            file.write(piece)
+
+
+def format_results(path: str, results: Iterable[Result]) -> Iterator[bytes]:
+    """The content of a results file of that name, in pieces."""
+    rows = (_renamed(result, _KEYS, _keys_of(path)) for result in results)
+    return (piece.encode() for piece in _format_of(path).pieces(rows))
 
 
 def check_replaceable(path: str) -> None:
     """Refuses, before any work is done, an --out that would destroy something else."""
-    if tf.io.gfile.exists(path) and (tf.io.gfile.isdir(path) or tf.io.gfile.stat(path).length):
+    if not _has_content(path):
+        return
+    try:
         try:
-            read_results(path)
+            results = read_results(path)
         except InputError:
-            raise InputError(
-                f"{path} exists and is not a results file. Choose another --out."
-            ) from None
+            _, results, _ = _reopen(path, _format_of(path))  # A killed job's, perhaps.
+    except InputError:
+        raise InputError(
+            f"{path} exists and is not a results file. Choose another --out."
+        ) from None
+    # People keep their own captions in tables and metadata files, under the same headings.
+    could_be_theirs = is_metadata(path) or isinstance(_format_of(path), Csv)
+    if any(each.get("reviewed") or (could_be_theirs and not is_draft(each)) for each in results):
+        raise InputError(
+            f"{path} holds captions that a person wrote or reviewed. Choose another --out, "
+            "or add to it with `lil-tf caption --skip-existing`."
+        )
 
 
-def _problem(result: Any) -> str | None:
-    if not isinstance(result, dict) or type(result.get("image_id")) not in (int, str):
-        return f"has no image_id that is a whole number or a name. Expected {_LAYOUT}"
-    caption = result.get("caption")
+def is_draft(row: Row) -> bool:
+    """Whether a model wrote the caption, and nobody has reviewed it."""
+    if row.get("reviewed") is not None:
+        return not row["reviewed"]
+    return row.get("confidence") is not None or row.get("log_prob") is not None
+
+
+def is_metadata(path: str) -> bool:
+    return os.path.basename(path).lower() in ("metadata.jsonl", "metadata.csv")
+
+
+def image_id_in(results_path: str, name: str, photo_path: str) -> str:
+    """What a results file calls a photo: its name, or for metadata its path from that folder."""
+    if not is_metadata(results_path):
+        return name
+    return os.path.relpath(photo_path, os.path.dirname(results_path) or ".").replace(os.sep, "/")
+
+
+class GrowingResults:
+    """A results file that gains each result as it comes. It is left alone until the first does.
+
+    With `resume` it keeps the results that it has, less a row that a killed job tore.
+    """
+
+    def __init__(self, path: str, resume: bool = False) -> None:
+        self.path, self._format = path, _format_of(path)
+        self._kept: str | None = self._format.opening  # None once it has been written.
+        self._earlier: set[str] = set()
+        if not resume:
+            check_replaceable(path)
+        elif _has_content(path):
+            self._kept, results, torn = _reopen(path, self._format)
+            self._earlier = {posixpath.normpath(str(result["image_id"])) for result in results}
+            if torn:
+                _log.warning("%s ends in an unfinished row, which is left out: %r", path, torn)
+        self._empty = not self._earlier
+
+    def had(self, image_id: str) -> bool:
+        return posixpath.normpath(image_id) in self._earlier
+
+    def add(self, result: Result) -> None:
+        row = _renamed(result, _KEYS, _keys_of(self.path))
+        self._append(self._format.line(row, first=self._empty))
+        self._empty = False
+
+    def close(self) -> None:
+        if not self._empty:
+            self._append(self._format.closing)
+
+    def _append(self, text: str) -> None:
+        if self._kept is not None:
+            storage.write_bytes(self.path, (self._kept + text).encode())
+            self._kept = None
+        elif text:
+            # Opened anew each time, because the review page replaces the file when it saves.
+            with tf.io.gfile.GFile(self.path, "ab") as file:
+                file.write(text.encode())
+
+
+def _format_of(path: str) -> Format:
+    if path.lower().endswith(".csv"):
+        review = ["reviewed"] if is_metadata(path) else []
+        return Csv([*_keys_of(path), "confidence", "log_prob", *review])
+    return JsonLines() if path.lower().endswith(".jsonl") else Json()
+
+
+def _keys_of(path: str) -> tuple[str, str]:
+    return _METADATA_KEYS if is_metadata(path) else _KEYS
+
+
+def _renamed(row: Row, old: tuple[str, str], new: tuple[str, str]) -> Row:
+    others = {key: value for key, value in row.items() if key not in old + new}
+    return {new[0]: row[old[0]], new[1]: row[old[1]], **others}
+
+
+def _has_content(path: str) -> bool:
+    gfile = tf.io.gfile
+    return gfile.exists(path) and (gfile.isdir(path) or gfile.stat(path).length > 0)
+
+
+def _reopen(path: str, form: Format) -> tuple[str, list[Result], str]:
+    """The text that more rows can follow, the results in it, and a torn last row."""
+    try:
+        # An incremental decoder holds back a last character that was cut in two.
+        text = codecs.getincrementaldecoder("utf-8-sig")().decode(storage.read_bytes(path))
+        kept, torn = form.reopen(text)
+        return kept, _checked(path, form.parse(kept + form.closing), _keys_of(path)), torn
+    except ValueError as error:
+        raise _explained(path, error) from None
+
+
+def _explained(path: str, error: ValueError) -> InputError:
+    if isinstance(error, UnicodeError):
+        return InputError(f"{path} is not UTF-8 text ({error}). Save it as UTF-8.")
+    return error if isinstance(error, InputError) else InputError(f"{path} {error}")
+
+
+def _checked(path: str, rows: Any, keys: tuple[str, str]) -> list[Result]:
+    if not isinstance(rows, list):
+        raise InputError(f"{path} is not a results file, which looks like {_LAYOUT}")
+    for number, row in enumerate(rows, 1):
+        if problem := _problem(row, *keys):
+            raise InputError(f"{path}: result {number} {problem}")
+    return [_renamed(row, keys, _KEYS) for row in rows]
+
+
+def _problem(row: Any, id_key: str, caption_key: str) -> str | None:
+    expected = f'Expected {{"{id_key}": "a.jpg", "{caption_key}": "a dog runs"}}'
+    if not isinstance(row, dict) or type(row.get(id_key)) not in (int, str):
+        return f"has no {id_key} that is a whole number or a name. {expected}"
+    caption = row.get(caption_key)
     if not isinstance(caption, str):
-        return f"has no caption that is text. Expected {_LAYOUT}"
+        return f"has no {caption_key} that is text. {expected}"
+    if problem := caption_problem(caption):
+        return problem
+    triplets = row.get("triplets", [])
+    if not isinstance(triplets, list) or not all(map(_is_ranked, triplets)):
+        return 'has "triplets" that are not a list of {"rank": 1 or more, or null}'
+    return None
+
+
+def caption_problem(caption: str) -> str | None:
     if len(caption) > MAX_CAPTION_CHARACTERS:
         return f"has {len(caption):,} characters, and the limit is {MAX_CAPTION_CHARACTERS:,}"
     try:
         caption.encode()
     except UnicodeEncodeError:
         return "has half of a character (a lone \\ud800-\\udfff escape) in its caption"
-    triplets = result.get("triplets", [])
-    if not isinstance(triplets, list) or not all(map(_is_ranked, triplets)):
-        return 'has "triplets" that are not a list of {"rank": 1 or more, or null}'
     return None
 
 
