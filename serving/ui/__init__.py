@@ -1,18 +1,38 @@
-"""Serves a web page on which to try photos. Prints its address, and runs until Ctrl-C."""
+"""Serves a web page to caption photos and correct the captions. Runs until Ctrl-C."""
 
 import argparse
 import importlib.util
 import logging
+import os
+import signal
 import socket
-from collections.abc import Sequence
+import sys
+import threading
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from lil_tf.command import Parser, run_command, whole_number
 from lil_tf.errors import InputError
 
+if TYPE_CHECKING:
+    from serving.ui.album import Album
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = Parser("ui", __doc__)
-    parser.add_argument("--run", help="the output of fit (default: the shipped model)")
+    parser.add_argument(
+        "folder",
+        nargs="?",
+        metavar="FOLDER",
+        help="photos to review; their captions are saved in FOLDER/metadata.jsonl",
+    )
+    parser.add_argument(
+        "--run", action="append", help="a model's name or folder; repeat it for an ensemble"
+    )
     parser.add_argument(
         "--host", default="127.0.0.1", help="address to listen on (default: %(default)s)"
     )
@@ -28,18 +48,36 @@ def _serve(flags: argparse.Namespace) -> None:
         raise InputError('the page needs Flask: pip install "flask>=3.1"')
     from werkzeug.serving import make_server
 
-    from lil_tf.inference.captioner import encoder_of
-    from lil_tf.models.runs import load_run
+    from lil_tf.inference.captioner import Captioner
     from serving.ui.app import make_app
 
-    with _listen(flags.host, flags.port) as listener:
+    with _listen(flags.host, flags.port) as listener, _albums(flags.folder) as album_of:
         address, port = listener.getsockname()[:2]
-        run = load_run(flags.run)
-        app = make_app(run, encoder_of(run, flags.encoder_weights), {flags.host, address})
+        captioner = Captioner.load(flags.run, encoder_weights=flags.encoder_weights)
+        app = make_app(captioner, {flags.host, address}, album_of, flags.folder)
         logging.getLogger("werkzeug").setLevel(logging.WARNING)  # No line for each request.
         server = make_server(address, port, app, threaded=True, fd=listener.fileno())
         print(f"http://{f'[{address}]' if ':' in address else address}:{port}/", flush=True)
         server.serve_forever()
+
+
+@contextmanager
+def _albums(folder: str | None) -> Iterator[Callable[[str], "Album"]]:
+    """The folder for every browser, or else a temporary one for each."""
+    import tensorflow as tf
+
+    from serving.ui.album import Album
+
+    if folder is not None:
+        if not tf.io.gfile.isdir(folder):
+            raise InputError(f"{folder} is not a folder")
+        album = Album(folder.rstrip("/") if "://" in folder else os.path.abspath(folder))
+        yield lambda browser: album
+        return
+    if threading.current_thread() is threading.main_thread():  # So that the photos are deleted.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    with TemporaryDirectory(prefix="lil-tf-ui-", ignore_cleanup_errors=True) as root:
+        yield cache(lambda browser: Album(os.path.join(root, uuid.uuid4().hex)))
 
 
 def _listen(host: str, port: int) -> socket.socket:

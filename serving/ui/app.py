@@ -1,105 +1,161 @@
-"""The page's server: one photo in, its preview and its description at each length out."""
+"""The page's routes. The page asks for one photo at a time, so the server has no work of its own."""
 
 import base64
-import ipaddress
-import shutil
-import threading
-from collections.abc import Collection
+import io
+import secrets
+from collections.abc import Callable, Collection
 from dataclasses import asdict
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
-from urllib.parse import urlsplit
 
-import tensorflow as tf
-from flask import Flask, Response, abort, render_template, request
+from flask import Flask, Response, abort, make_response, render_template, request, send_file
 from werkzeug.exceptions import HTTPException
 
-from lil_tf.inference.decoder import Decoder
-from lil_tf.inference.grounding import Grounder
+from lil_tf.errors import InputError
+from lil_tf.inference.captioner import Captioner
+from lil_tf.inference.grounding import PhotoDescription
+from lil_tf.inference.results import caption_problem
 from lil_tf.limits import MAX_PHOTO_BYTES
-from lil_tf.models.runs import Run
-from lil_tf.settings import LENGTHS, Decoding
-from lil_tf.vision.decoding import TOO_MANY_BYTES, decode_photo
-from lil_tf.vision.encoder import Encoder
-from lil_tf.vision.encoding import Encoding
+from lil_tf.vision.contents import Unreadable
+from lil_tf.vision.decoding import TOO_MANY_BYTES
+from serving.ui.album import Album, ChangedElsewhere
+from serving.ui.downloads import DOWNLOADS, download
+from serving.ui.guards import guard
+from serving.ui.looking import Describer, file_version, preview
 
-_PREVIEW_SIDE = 1024
-_POLICY = "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'"
+_COOKIE = "lil-tf-browser"
+_COOKIE_SECONDS = 365 * 24 * 3600
+
+_Reply = dict[str, Any]
 
 
-def make_app(run: Run, encoder: Encoder, hosts: Collection[str]) -> Flask:
-    """`hosts` are the name and the address that the server listens on."""
+def make_app(
+    captioner: Captioner,
+    hosts: Collection[str],
+    album_of: Callable[[str], Album],
+    folder: str | None = None,
+) -> Flask:
+    """`album_of` gives a browser's album. `folder` names it, if it outlasts the server."""
     app = Flask(__name__)
     app.config["MAX_CONTENT_LENGTH"] = MAX_PHOTO_BYTES
-    grounder = Grounder(run, Decoder(run.model, run.vocabulary))
-    lengths = LENGTHS if run.architecture.length_classes else LENGTHS[:1]
-    one_at_a_time = threading.Lock()  # A large photo takes gigabytes to decode.
+    guard(app, hosts)
+    _explain_errors(app)
+    describer = Describer(captioner)
 
-    @app.before_request
-    def refuse_other_sites() -> None:
-        # Any page that the user has open can post here, or point its own name at this address.
-        if not _is_ours(request.host, hosts):
-            abort(403, "the Host header does not name this server")
-        if request.origin not in (None, f"http://{request.host}"):
-            abort(403, "requests from other sites are refused")
+    def album() -> Album:
+        return album_of(request.cookies.get(_COOKIE, ""))
 
-    @app.after_request
-    def forbid_outside_content(response: Response) -> Response:
-        response.headers["Content-Security-Policy"] = _POLICY
-        response.headers["X-Content-Type-Options"] = "nosniff"
-        return response
-
-    @app.errorhandler(HTTPException)
-    def explain(error: HTTPException) -> tuple[dict[str, Any], int]:
-        reason = TOO_MANY_BYTES if error.code == 413 else error.description
-        return {"error": reason}, error.code or 500
+    def named_photo() -> tuple[str, str]:
+        name = request.args.get("name", "")
+        return name, album().path(name) or abort(404, "there is no such photo: reload the page")
 
     @app.get("/")
-    def page() -> str:
-        return render_template(
-            "page.html", lengths=lengths, max_bytes=MAX_PHOTO_BYTES, too_large=TOO_MANY_BYTES
+    def page() -> Response:
+        response = make_response(
+            render_template(
+                "page.html",
+                lengths=captioner.lengths,
+                folder=folder,
+                downloads=DOWNLOADS,
+                max_bytes=MAX_PHOTO_BYTES,
+                too_large=TOO_MANY_BYTES,
+            )
         )
+        browser = request.cookies.get(_COOKIE) or secrets.token_hex(16)
+        response.set_cookie(_COOKIE, browser, _COOKIE_SECONDS, httponly=True, samesite="Lax")
+        return response
+
+    @app.get("/photos")
+    def list_photos() -> _Reply:
+        own = album()
+        return {"album": own.id, "length": own.length, "photos": list(map(vars, own.entries()))}
+
+    @app.post("/photos")
+    def add_photo() -> _Reply:
+        content = request.get_data()
+        preview(content)  # What is not a photo stays out of the folder.
+        rank = request.args.get("rank", 0, type=int)
+        return {"photo": album().add(request.args.get("name", ""), content, rank)}
+
+    @app.get("/photos/preview")
+    def show_photo() -> Response:
+        _, path = named_photo()
+        version = f"{album().id}-{file_version(path)}"
+        unchanged = version in request.if_none_match
+        response = Response(status=304) if unchanged else Response(preview(path))
+        response.mimetype, response.headers["Cache-Control"] = "image/jpeg", "private, no-cache"
+        response.set_etag(version)
+        return response
+
+    @app.post("/photos/describe")
+    def describe_photo() -> _Reply:
+        (name, path), length = named_photo(), _field("length", str)
+        if length not in captioner.lengths:
+            abort(400, f"this model has no length {length!r}: reload the page")
+        found = describer.describe(describer.features_of_file(path), length)
+        result = {"caption": found.caption, "confidence": round(found.confidence, 4)}
+        return {
+            "photo": album().draft(name, length, result, _field("replace", bool)),
+            "seen": {"length": length, "objects": found.objects, **_caption(found)},
+        }
+
+    @app.post("/photos/review")
+    def review_photo() -> _Reply:
+        name, text = named_photo()[0], _field("text", str)
+        if problem := caption_problem(text) if text.strip() else "is empty":
+            abort(400, f"the caption {problem}")
+        was, reviewed = _field("was", str | None), _field("reviewed", bool)
+        return {"photo": album().review(name, text, was, reviewed)}
+
+    @app.post("/photos/remove")
+    def remove_photo() -> _Reply:
+        return {"photo": album().set_removed(named_photo()[0], _field("removed", bool))}
+
+    @app.get("/download/<name>")
+    def download_captions(name: str) -> Response:
+        if name not in DOWNLOADS:
+            abort(404)
+        file = io.BytesIO(download(name, album().results()))
+        return send_file(file, as_attachment=True, download_name=name)
 
     @app.post("/describe")
-    def describe() -> dict[str, Any]:
-        """The body is the photo. Its name stays in the browser."""
-        with TemporaryDirectory() as folder:
-            path = Path(folder, "photo")
-            with path.open("wb") as file:
-                shutil.copyfileobj(request.stream, file)
-            with one_at_a_time:
-                (features,) = Encoding(encoder).each([str(path)])
-                if isinstance(features, str):
-                    abort(422, features)
-                captions = {}
-                for length in lengths:
-                    caption, words = grounder.caption(features, Decoding(length=length))
-                    captions[length] = {"text": caption.text, "words": list(map(asdict, words))}
-                return {
-                    "preview": _preview(path.read_bytes()),
-                    "objects": list(map(asdict, grounder.objects(features))),
-                    "captions": captions,
-                }
+    def describe() -> _Reply:
+        """For scripts: the body is a photo, which is described at each length and not kept."""
+        content = request.get_data()
+        features = describer.features(content)
+        found = {length: describer.describe(features, length) for length in captioner.lengths}
+        return {
+            "preview": f"data:image/jpeg;base64,{base64.b64encode(preview(content)).decode()}",
+            "objects": found[captioner.lengths[0]].objects,
+            "captions": {length: _caption(each) for length, each in found.items()},
+        }
 
     return app
 
 
-def _is_ours(header: str, hosts: Collection[str]) -> bool:
-    try:
-        name = urlsplit(f"//{header}").hostname or ""
-        if name == "localhost" or name in map(str.lower, hosts):
-            return True
-        ipaddress.ip_address(name)
-    except ValueError:
-        return False
-    return "0.0.0.0" in hosts or "::" in hosts  # Listening everywhere, so any address may be ours.
+def _explain_errors(app: Flask) -> None:
+    @app.errorhandler(HTTPException)
+    def refused(error: HTTPException) -> tuple[_Reply, int]:
+        reason = TOO_MANY_BYTES if error.code == 413 else error.description
+        return {"error": reason}, error.code or 500
+
+    @app.errorhandler(Unreadable)
+    @app.errorhandler(InputError)
+    def unusable(error: Exception) -> tuple[_Reply, int]:
+        return {"error": str(error)}, 422
+
+    @app.errorhandler(ChangedElsewhere)
+    def overtaken(error: ChangedElsewhere) -> tuple[_Reply, int]:
+        change = "was removed" if error.entry.removed else f"now says “{error.entry.text or ''}”"
+        return {"error": f"changed elsewhere: it {change}", "photo": error.entry}, 409
 
 
-def _preview(content: bytes) -> str:
-    """The pixels that the model saw. Browsers turn some formats differently, off their boxes."""
-    pixels, _ = decode_photo(tf.constant(content))
-    shrink = max(1, max(pixels.shape[:2]) / _PREVIEW_SIDE)
-    size = [max(1, round(side / shrink)) for side in pixels.shape[:2]]
-    jpeg = tf.io.encode_jpeg(tf.saturate_cast(tf.image.resize(pixels, size, "area"), tf.uint8))
-    return f"data:image/jpeg;base64,{base64.b64encode(jpeg.numpy()).decode()}"
+def _field(name: str, kind: Any) -> Any:
+    body = request.get_json()
+    if not isinstance(body, dict) or not isinstance(body.get(name), kind):
+        abort(400, f'the request has no usable "{name}"')
+    return body.get(name)
+
+
+def _caption(found: PhotoDescription) -> _Reply:
+    words = list(map(asdict, found.words))
+    return {"text": found.caption, "words": words, "confidence": found.confidence}

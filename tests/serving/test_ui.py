@@ -1,140 +1,253 @@
 import base64
 import io
-import shutil
 import socket
-import threading
+import unicodedata
+import zipfile
 from pathlib import Path
-from queue import Queue
 
 import pytest
 from PIL import Image
 
-from lil_tf import Captioner
+from lil_tf.errors import InputError
+from lil_tf.inference.results import read_results
 from lil_tf.limits import MAX_PHOTO_BYTES
-from lil_tf.models.runs import load_run
 from serving.ui import main
-from tests.captioning import every_word_linked, one_encoder, photo, random_run, shared_encoder  # noqa: F401
+from serving.ui.album import Album
+from serving.ui.downloads import DOWNLOADS
+from tests.serving.reviewing import FakeCaptioner, caption_of, fill, png, save, saved, serving
 
 pytest.importorskip("flask", reason="the page needs the ui extra")
 
-from werkzeug.serving import BaseWSGIServer  # noqa: E402
-
 from serving.ui.app import make_app  # noqa: E402
 
-_OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+
+def client_of(folder, hosts=(), captioner=None):
+    """It has no socket."""
+    album = Album(str(folder))
+    return make_app(captioner or FakeCaptioner(), hosts, lambda _: album, str(folder)).test_client()
 
 
-@pytest.fixture(scope="module")
-def run(tmp_path_factory):
-    return random_run(tmp_path_factory.mktemp("run"))
+def post(client, action, name, **fields):
+    return client.post(f"/photos/{action}", query_string={"name": name}, json=fields)
 
 
-@pytest.fixture(scope="module")
-def server(run):
-    """The command itself, on a thread."""
-    started, serve_forever = Queue(), BaseWSGIServer.serve_forever
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(
-            BaseWSGIServer, "serve_forever", lambda self: (started.put(self), serve_forever(self))
-        )
-        thread = threading.Thread(target=main, args=[["--run", run, "--port", "0"]], daemon=True)
-        thread.start()
-        server = started.get(timeout=120)
-    yield server
-    server.shutdown()
-    thread.join()
+def describe(client, name, length="any", replace=False):
+    return post(client, "describe", name, length=length, replace=replace)
 
 
-@pytest.fixture(scope="module")
-def browser():
-    api = pytest.importorskip("playwright.sync_api", reason="the browser test needs Playwright")
-    found = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)
-    path = found or pytest.skip("the browser test needs chromium on the PATH")
-    with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=_OFFLINE)
+def review(client, name, text, was, reviewed=True):
+    return post(client, "review", name, text=text, was=was, reviewed=reviewed)
 
 
-@pytest.fixture
-def page(browser, server):
-    """Fails its test if the page raises an error or asks another server for anything."""
-    home, requested, errors = f"http://127.0.0.1:{server.port}/", [], []
-    with browser.new_page() as page:
-        page.set_default_timeout(120_000)
-        page.on("request", lambda request: requested.append(request.url))
-        page.on("pageerror", lambda error: errors.append(error))
-        page.goto(home)
-        yield page
-    assert not errors and all(url.startswith((home, "data:")) for url in requested)
+def texts(client):
+    return {photo["name"]: photo["text"] for photo in client.get("/photos").json["photos"]}
 
 
-def wait_for_cards(page):
-    page.locator(".card").first.wait_for()
-    page.locator("[aria-busy]").last.wait_for(state="detached")
+def test_drafts_and_reviews_are_saved_and_open_again(tmp_path):
+    fill(tmp_path, a=10, b=20, c=30)
+    client = client_of(tmp_path)
+    assert texts(client) == {"a.png": None, "b.png": None, "c.png": None}
+    for name in texts(client):
+        describe(client, name)
+    review(client, "a.png", "Un café", caption_of(10))
+    review(client, "b.png", caption_of(20), caption_of(20))
+    assert saved(tmp_path) == [
+        {"file_name": "a.png", "text": "Un café", "confidence": None, "reviewed": True},
+        {"file_name": "b.png", "text": caption_of(20), "confidence": 0.2, "reviewed": True},
+        {"file_name": "c.png", "text": caption_of(30), "confidence": 0.3, "reviewed": False},
+    ]
+    assert texts(client_of(tmp_path)) == texts(client)
 
 
-@pytest.mark.usefixtures("every_word_linked")
-def test_photos_are_described_and_a_word_lights_its_object(page, run, tmp_path):
-    (tmp_path / "bad.jpg").write_text("<html>")
-    with open(tmp_path / "huge.jpg", "wb") as file:
-        file.truncate(MAX_PHOTO_BYTES + 1)
-    good = shutil.copy(photo("coffee.png"), tmp_path / "<script>.jpg")
-    page.set_input_files("#files", [tmp_path / "bad.jpg", tmp_path / "huge.jpg", good])
-    wait_for_cards(page)
-
-    captioner = Captioner.load(run)
-    (expected,) = captioner.describe(good)
-    assert page.locator(".name").all_inner_texts() == ["bad.jpg", "huge.jpg", "<script>.jpg"]
-    bad, huge, caption = page.locator(".caption").all_inner_texts()
-    assert bad.startswith("not a photo") and huge.startswith("too large")
-    assert caption == expected.caption
-    assert page.locator(".phrase").all_inner_texts() == [each.phrase for each in expected.objects]
-
-    page.get_by_text("Long").click()
-    (expected,) = captioner.describe(good, length="long")
-    assert page.locator(".described .caption").inner_text() == expected.caption != caption
-    assert page.locator(".card :is(script, b)").count() == 0
-
-    linked = {word.object: at for at, word in enumerate(expected.words)}
-    for action, (slot, position) in zip(["hover", "focus"], list(linked.items())[:2], strict=True):
-        getattr(page.locator(".word").nth(position), action)()
-        box, frame = (page.locator(part).bounding_box() for part in (".box.lit", ".described img"))
-        left, top = (
-            (box["x"] - frame["x"]) / frame["width"],
-            (box["y"] - frame["y"]) / frame["height"],
-        )
-        edges = (
-            left,
-            top,
-            left + box["width"] / frame["width"],
-            top + box["height"] / frame["height"],
-        )
-        assert edges == pytest.approx(expected.objects[slot].box, abs=0.01)
-    page.locator("h1").hover()
-    assert page.locator(".lit").count() == 0
+@pytest.mark.parametrize("key", ["text", "caption"])
+def test_only_drafts_are_ever_rewritten_and_all_else_in_the_file_stays(tmp_path, key):
+    accented = unicodedata.normalize("NFD", "é")
+    fill(tmp_path, a=10, b=20, c=30, d=40, **{accented: 50})
+    theirs = [
+        {"file_name": "./a.png", key: "Mine", "tags": ["x", {"y": "\ud83d"}]},
+        {"file_name": "a.png", key: "Mine too"},
+        {"file_name": "gone.png", key: "Of a photo elsewhere"},
+        {"file_name": "b.png", key: "Checked", "confidence": 0.4, "reviewed": True},
+        {"file_name": "é.png", key: "Spelled another way"},
+    ]
+    draft = {"file_name": "c.png", key: "old", "log_prob": -3.0, "album": 7}
+    save(tmp_path, [*theirs, draft, {"file_name": "d.png", "label": 3}])
+    client = client_of(tmp_path)
+    assert describe(client, "c.png").json["photo"]["text"] == "old"
+    for name in texts(client):
+        describe(client, name, replace=True)
+    new = {"reviewed": False}
+    assert saved(tmp_path) == [
+        *theirs,
+        {"file_name": "c.png", key: caption_of(30), "album": 7, "confidence": 0.3, **new},
+        {"file_name": "d.png", key: caption_of(40), "label": 3, "confidence": 0.4, **new},
+    ]
 
 
-def test_a_file_can_be_dropped_anywhere(page):
-    transfer = page.evaluate_handle(
-        "() => { const it = new DataTransfer(); it.items.add(new File([], 'a.jpg')); return it }"
-    )
-    page.dispatch_event("h1", "drop", {"dataTransfer": transfer})
-    wait_for_cards(page)
-    assert page.locator(".failed .caption").inner_text() == "the file is empty"
+def test_taking_back_an_acceptance_does_not_make_a_persons_caption_a_draft(tmp_path):
+    fill(tmp_path, a=10)
+    save(tmp_path, [{"file_name": "a.png", "text": "Mine"}])
+    client = client_of(tmp_path)
+    for reviewed in (True, False):
+        review(client, "a.png", "Mine", "Mine", reviewed)
+    assert describe(client, "a.png", replace=True).json["photo"]["text"] == "Mine"
 
 
-def test_the_default_address_is_loopback(server):
-    assert server.socket.getsockname()[0] == "127.0.0.1"
+def test_captions_in_a_table_or_sidecars_are_taken_over_and_left_in_place(tmp_path):
+    fill(tmp_path, a=10, b=20, c=30, d=40)
+    (tmp_path / "metadata.csv").write_text("file_name,text,place\na.png,From the table,Oslo\n")
+    (tmp_path / "b.txt").write_text("One\nTwo\n", encoding="utf-8-sig", newline="\r\n")
+    (tmp_path / "c.caption").write_text("Three")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    client = client_of(tmp_path)
+    assert list(texts(client).values()) == ["From the table", "One", "Three", None]
+    describe(client, "d.png")
+    assert saved(tmp_path)[:4] == [
+        {"file_name": "a.png", "text": "From the table", "place": "Oslo"},
+        {"file_name": "b.png", "text": "One"},
+        {"file_name": "b.png", "text": "Two"},
+        {"file_name": "c.png", "text": "Three"},
+    ]
+    assert all(path.read_bytes() == content for path, content in before.items())
 
 
-def test_the_preview_is_upright_and_small(server):
-    exif, file = Image.Exif(), io.BytesIO()
+def test_changes_made_elsewhere_are_not_overwritten(tmp_path):
+    fill(tmp_path, a=10, b=20)
+    client = client_of(tmp_path)
+    describe(client, "a.png")
+    save(tmp_path, [{"file_name": "a.png", "text": "By hand"}])
+    describe(client, "b.png")
+    refusal = review(client, "a.png", "From an old tab", was=caption_of(10))
+    assert refusal.status_code == 409 and "By hand" in refusal.json["error"]
+    assert [row["text"] for row in saved(tmp_path)] == ["By hand", caption_of(20)]
+
+    (tmp_path / "metadata.jsonl").write_text("{half")
+    assert "line 1" in review(client, "a.png", "New", was="By hand").json["error"]
+    assert (tmp_path / "metadata.jsonl").read_text() == "{half"
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b'{"file_name": "a.png"}\n{"file_name": "b', "not valid JSON on line 2"),
+        (b'{"image": "a.png"}', 'row 1 has no "file_name"'),
+        (b'{"file_name": "a.png", "text": ["a", "b"]}', "not one text"),
+        (b'{"file_name": "caf\xe9.png"}', "not UTF-8"),
+    ],
+)
+def test_metadata_that_is_not_understood_is_refused(tmp_path, content, cause):
+    (tmp_path / "metadata.jsonl").write_bytes(content)
+    with pytest.raises(InputError, match=f"metadata.jsonl.*{cause}"):
+        Album(str(tmp_path))
+
+
+def test_a_removed_photo_leaves_the_metadata_and_can_come_back_with_its_caption(tmp_path):
+    fill(tmp_path, a=10, b=20)
+    rows = [{"file_name": "a.png", "text": "Mine", "place": "Oslo"}]
+    save(tmp_path, rows)
+    for name in ("a.png", "b.png"):
+        post(client_of(tmp_path), "remove", name, removed=True)
+    client = client_of(tmp_path)
+    describe(client, "b.png")
+    assert saved(tmp_path) == [] == client.get("/download/captions.json").json
+    assert [photo["removed"] for photo in client.get("/photos").json["photos"]] == [True, True]
+    for name in ("a.png", "b.png"):
+        assert not post(client, "remove", name, removed=False).json["photo"]["removed"]
+    assert saved(tmp_path) == rows
+
+
+def test_an_added_photo_gets_a_plain_name_and_replaces_no_file(tmp_path):
+    folder = tmp_path / "photos"
+    folder.mkdir()
+    fill(folder, a=10)
+    client = client_of(folder)
+    added = [
+        ("a.png", 10, "a.png"),
+        ("a.png", 11, "a (2).png"),
+        ("../up.png", 12, "up.png"),
+        (".hidden\n.png", 13, "hidden_.png"),
+        ("metadata.jsonl", 14, "metadata.jsonl.jpg"),
+        ("", 15, "photo.jpg"),
+        ("é" * 300 + ".png", 16, "é" * 90 + ".png"),
+    ]
+    for name, number, expected in added:
+        reply = client.post("/photos", query_string={"name": name}, data=png(number))
+        assert reply.json["photo"]["name"] == expected
+        assert (folder / expected).read_bytes() == png(number)
+    assert "not a photo" in client.post("/photos?name=bad.jpg", data=b"<html>").json["error"]
+    assert len(list(tmp_path.rglob("*.*"))) == len(added)
+
+
+def test_bad_requests_are_explained_and_save_nothing(tmp_path):
+    (tmp_path / "in").mkdir()
+    fill(tmp_path, outside=1, **{"in/a": 10})
+    client = client_of(tmp_path / "in")
+    for name in ("../outside.png", str(tmp_path / "outside.png"), "absent.png"):
+        assert client.get("/photos/preview", query_string={"name": name}).status_code == 404
+        assert describe(client, name).status_code == 404
+    for text, cause in [(" ", "empty"), ("a" * 10_001, "limit"), ("\ud83d", "half"), (3, "text")]:
+        assert cause in review(client, "a.png", text, None).json["error"]
+    assert "no length" in describe(client, "a.png", "epic").json["error"]
+    assert not (tmp_path / "in" / "metadata.jsonl").exists()
+
+
+def test_every_download_holds_the_corrected_captions(tmp_path):
+    (tmp_path / "in" / "trip").mkdir(parents=True)
+    fill(tmp_path / "in", a=10, waiting=30, **{"trip/b": 20})
+    client = client_of(tmp_path / "in")
+    describe(client, "trip/b.png")
+    review(client, "a.png", "=1+1 é", None)
+    for name in DOWNLOADS:
+        (tmp_path / name).write_bytes(client.get(f"/download/{name}").data)
+    for name in DOWNLOADS.keys() - {"captions.zip"}:
+        found = [(each["image_id"], each["caption"]) for each in read_results(str(tmp_path / name))]
+        assert found == [("a.png", "=1+1 é"), ("trip/b.png", caption_of(20))]
+    assert "a.png,'=1+1 é," in (tmp_path / "captions.csv").read_text(encoding="utf-8")
+    with zipfile.ZipFile(tmp_path / "captions.zip") as archive:
+        files = {name: archive.read(name).decode() for name in archive.namelist()}
+    assert files == {"a.txt": "=1+1 é\n", "trip/b.txt": caption_of(20) + "\n"}
+
+
+def test_a_photo_is_encoded_once_for_all_lengths(tmp_path):
+    fill(tmp_path, a=10)
+    captioner = FakeCaptioner()
+    client = client_of(tmp_path, captioner=captioner)
+    for length in captioner.lengths:
+        assert describe(client, "a.png", length).json["seen"]["text"] == caption_of(10, length)
+    reply = client.post("/describe", data=png(20)).json
+    assert reply["captions"]["long"]["text"] == caption_of(20, "long")
+    assert reply["captions"]["any"]["words"][0] == {"text": "Dog", "object": 0, "start": 2}
+    assert reply["objects"][0]["box"] == [0.1, 0.2, 0.6, 0.9]
+    assert captioner.encoded == 2 and texts(client).keys() == {"a.png"}
+
+
+def test_without_a_folder_each_browser_has_its_own_photos_until_the_server_stops(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with serving(captioner=FakeCaptioner()) as server:
+        assert server.socket.getsockname()[0] == "127.0.0.1"
+        one, other = server.app.test_client(), server.app.test_client()
+        one.get("/"), other.get("/")
+        one.post("/photos?name=a.png", data=png(10))
+        assert (list(texts(one)), list(texts(other))) == (["a.png"], [])
+        assert list(Path(tmp_path).rglob("a.png"))
+    assert not list(Path(tmp_path).rglob("a.png"))
+
+
+def test_the_preview_is_upright_small_and_sent_once(tmp_path):
+    exif = Image.Exif()
     exif[0x0112] = 6  # Orientation: turned by a quarter.
-    Image.new("RGB", (2048, 100), "white").save(file, "JPEG", exif=exif)
-    reply = server.app.test_client().post("/describe", data=file.getvalue()).json
-    assert Image.open(io.BytesIO(base64.b64decode(reply["preview"].split(",")[1]))).size == (
-        50,
-        1024,
-    )
+    Image.new("RGB", (2048, 100), "white").save(tmp_path / "a.jpg", exif=exif)
+    client = client_of(tmp_path)
+    reply = client.get("/photos/preview?name=a.jpg")
+    assert Image.open(io.BytesIO(reply.data)).size == (50, 1024)
+    inline = client.post("/describe", data=(tmp_path / "a.jpg").read_bytes()).json["preview"]
+    assert base64.b64decode(inline.split(",")[1]) == reply.data
+    held = {"If-None-Match": reply.headers["ETag"]}
+    assert client.get("/photos/preview?name=a.jpg", headers=held).status_code == 304
+    (tmp_path / "a.jpg").write_bytes(png(1))
+    assert client.get("/photos/preview?name=a.jpg", headers=held).status_code == 200
 
 
 @pytest.mark.parametrize(
@@ -153,29 +266,37 @@ def test_the_preview_is_upright_and_small(server):
         ("127.0.0.1", {"Host": "localhost:8600", "Origin": "null"}, False),
     ],
 )
-def test_other_sites_are_refused(run, listening, headers, allowed):
-    client = make_app(load_run(run), shared_encoder(), {listening}).test_client()  # No socket.
-    assert client.get("/", headers=headers).status_code == (200 if allowed else 403)
-    assert client.post("/describe", headers=headers).status_code == (422 if allowed else 403)
+def test_other_sites_are_refused(tmp_path, listening, headers, allowed):
+    client = client_of(tmp_path, {listening})
+    for route in ("/", "/photos", "/download/captions.csv"):
+        reply = client.get(route, headers=headers)
+        assert reply.status_code == (200 if allowed else 403)
+        assert reply.headers["Content-Security-Policy"].startswith("default-src 'self'")
+        assert reply.headers["Cross-Origin-Resource-Policy"] == "same-origin"
+    for route in ("/describe", "/photos"):
+        assert client.post(route, headers=headers).status_code == (422 if allowed else 403)
 
 
-def test_an_oversized_upload_is_refused_unread(server):
+@pytest.mark.parametrize("route", ["/describe", "/photos"])
+def test_an_oversized_upload_is_refused_unread(tmp_path, route):
     body = io.BytesIO(b"photo")
     claimed = {"CONTENT_LENGTH": str(MAX_PHOTO_BYTES + 1)}
-    reply = server.app.test_client().post("/describe", input_stream=body, environ_overrides=claimed)
-    assert (reply.status_code, reply.json, body.tell()) == (
-        413,
-        {"error": "too large: over 200 MiB"},
-        0,
-    )
+    reply = client_of(tmp_path).post(route, input_stream=body, environ_overrides=claimed)
+    assert (reply.status_code, body.tell()) == (413, 0)
+    assert reply.json == {"error": "too large: over 200 MiB"}
 
 
-def test_a_run_without_length_classes_offers_one_length(tmp_path):
-    run = load_run(random_run(tmp_path, model="nic", length_classes=False))
-    client = make_app(run, shared_encoder(), set()).test_client()
+def test_only_the_models_lengths_are_offered(tmp_path):
+    captioner = FakeCaptioner()
+    captioner.lengths = ("any",)
+    client = client_of(tmp_path, captioner=captioner)
     assert client.get("/").text.count('type="radio"') == 1
-    reply = client.post("/describe", data=Path(photo("brick.png")).read_bytes())
-    assert list(reply.json["captions"]) == ["any"]
+    assert list(client.post("/describe", data=png(1)).json["captions"]) == ["any"]
+
+
+def test_a_folder_that_is_not_one_is_explained(tmp_path, capsys):
+    assert main([str(tmp_path / "absent"), "--port", "0"]) == 1
+    assert "absent is not a folder" in capsys.readouterr().err
 
 
 def test_a_port_that_cannot_be_had_is_explained(capsys):

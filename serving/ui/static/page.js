@@ -1,114 +1,183 @@
-"use strict";
+// The album, and the work on it: photos are sent and described one at a time, those in view first.
 
-// Names, captions and reasons enter the page as text only, never as markup.
+import { byId, counted, element, isOnScreen, keepingView, setText, toast } from "./dom.js";
+import { List } from "./list.js";
+import { placePins } from "./objects.js";
+import { ask, post, upload } from "./server.js";
 
-const picker = document.getElementById("files");
-const captionsOf = new WeakMap();
-let queue = Promise.resolve();
+const page = { album: "", photos: [], isWaiting, changed, retry, setRemoved };
+const list = new List(page);
+let finished = 0; // Since the page was last idle.
 
-function element(tag, className, ...children) {
-  const node = document.createElement(tag);
-  node.className = className;
-  node.append(...children);
-  return node;
+const chosenLength = () => document.querySelector("#lengths :checked").value;
+const isLive = (photo) => !photo.removed && !photo.error;
+const isOlderDraft = (photo) => isLive(photo) && photo.reviewed === false && !photo.length && !photo.redo;
+
+/** A change of length rewrites the drafts of this sitting. Older ones wait to be asked. */
+function wantsNewDraft(photo) {
+  return photo.reviewed === false && Boolean(photo.redo || (photo.length && photo.length !== chosenLength()));
 }
 
-/** Gives a node its object's colour, and makes it light up with the object's other nodes. */
-function tie(node, index) {
-  node.dataset.object = index;
-  node.style.setProperty("--hue", (215 + 137.5 * index) % 360); // Neighbours differ the most.
-  node.tabIndex = 0;
-  return node;
+function isWaiting(photo) {
+  return isLive(photo) && ((photo.text === null && !photo.seen) || wantsNewDraft(photo));
 }
 
-function light(target) {
-  const source = target?.closest("[data-object]");
-  document.querySelectorAll(".lit").forEach((node) => node.classList.remove("lit"));
-  source?.closest(".card").querySelectorAll(`[data-object="${source.dataset.object}"]`)
-    .forEach((node) => node.classList.add("lit"));
+function nextToDescribe() {
+  const isReady = (photo) => isLive(photo) && !photo.file;
+  const isDue = (photo) => isReady(photo) && isWaiting(photo);
+  const inView = [...list.cards.values()].filter((card) => isOnScreen(card.node)).map((card) => card.photo);
+  return inView.find(isDue)
+    ?? inView.find((photo) => isReady(photo) && photo.seen?.length !== chosenLength())
+    ?? [...list.cards.keys()].find(isDue)
+    ?? page.photos.find(isDue);
 }
 
-function showCaption(card) {
-  const { text, words } = captionsOf.get(card)[document.querySelector("#lengths :checked").value];
-  const parts = [];
-  let end = 0;
-  for (const word of words) {
-    const start = text.indexOf(word.text, end); // Not every script puts spaces between words.
-    const node = element("span", "word", word.text);
-    parts.push(text.slice(end, start), word.object === null ? node : tie(node, word.object));
-    end = start + word.text.length;
-  }
-  card.querySelector(".caption").replaceChildren(...parts);
-  card.querySelector("img").alt = text;
-}
-
-function showObject(card, { label, score, box: [left, top, right, bottom], phrase }, index) {
-  const number = () => element("span", "number", index + 1);
-  const box = tie(element("div", "box", number()), index);
-  box.removeAttribute("tabindex"); // The keyboard reaches it through its row.
-  box.style.inset = [top, 1 - right, 1 - bottom, left].map((part) => `${100 * part}%`).join(" ");
-  box.style.zIndex = Math.round(1000 * (1 - (right - left) * (bottom - top))); // Small ones on top.
-  card.querySelector(".photo").append(box);
-  const detection = element("span", "label", `${label} ${Math.round(100 * score)}%`);
-  const row = element("li", "", number(), element("span", "phrase", phrase), detection);
-  card.querySelector(".objects").append(tie(row, index));
-}
-
-async function describe(file) {
-  if (file.size > Number(picker.dataset.maxBytes)) throw new Error(picker.dataset.tooLarge);
-  const body = await file.arrayBuffer().catch(() => {
-    throw new Error("cannot be read: if it is a folder, drop the photos inside it");
-  });
-  const response = await fetch("describe", { method: "POST", body }).catch(() => {
-    throw new Error("no answer: is lil-tf ui still running?");
-  });
-  const reply = await response.json();
-  if (!response.ok) throw new Error(reply.error);
-  return reply;
-}
-
-async function fill(card, file) {
+async function describe(photo) {
+  const fields = { length: chosenLength(), replace: wantsNewDraft(photo) };
+  const counts = isWaiting(photo);
   try {
-    const { preview, objects, captions } = await describe(file);
-    card.querySelector("img").src = preview;
-    objects.forEach((object, index) => showObject(card, object, index));
-    captionsOf.set(card, captions);
-    showCaption(card);
-    card.classList.add("described");
+    photo.seen = (await post("describe", photo, fields)).seen;
+    if (fields.replace) photo.redo = false;
   } catch (error) {
-    card.querySelector(".caption").textContent = error.message;
-    card.classList.add("failed");
+    photo.error = error.message;
   }
-  card.removeAttribute("aria-busy");
+  if (counts && !isWaiting(photo)) finished++;
 }
 
-function add(files) {
-  const cards = [...files].map((file) => {
-    const card = document.getElementById("card").content.firstElementChild.cloneNode(true);
-    card.querySelector(".name").textContent = file.name;
-    queue = queue.then(() => fill(card, file));
-    return card;
+async function send(photo) {
+  try {
+    await upload(photo);
+  } catch (error) {
+    photo.error = error.message;
+    finished++;
+  }
+  const twin = page.photos.find((other) => other !== photo && other.name === photo.name && !other.file);
+  if (twin && !photo.file) forget(twin);
+}
+
+/** Returns a function that starts working through the photos that `next` gives, unless it is. */
+function worker(next, work) {
+  let busy = false;
+  return async () => {
+    if (busy) return;
+    busy = true;
+    for (let photo; (photo = next());) {
+      await work(photo);
+      changed(photo);
+    }
+    busy = false;
+  };
+}
+
+const startSending = worker(() => page.photos.find((photo) => photo.file && !photo.error), send);
+const startDescribing = worker(nextToDescribe, describe);
+
+function changed(...photos) {
+  photos.forEach((photo) => list.cards.get(photo)?.show());
+  keepingView(showStanding);
+  startSending();
+  startDescribing();
+}
+
+function showStanding() {
+  const kept = page.photos.filter((photo) => !photo.removed);
+  const [waiting, reviewed, failed] = [isWaiting, (photo) => photo.reviewed, (photo) => photo.error]
+    .map((test) => kept.filter(test).length);
+  if (!waiting) finished = 0;
+  const [at, total] = [finished + 1, finished + waiting].map((number) => number.toLocaleString("en"));
+  const parts = [counted(kept.length, "photo"), `${reviewed.toLocaleString("en")} reviewed`];
+  setText(byId("summary"), [...parts, ...(failed ? [`${failed} failed`] : [])].join(" · "));
+  setText(byId("count"), waiting ? `Captioning ${at} of ${total}` : "");
+  Object.assign(document.querySelector("progress"), { max: finished + waiting || 1, value: finished });
+  byId("working").hidden = !waiting;
+  byId("retry-all").hidden = failed < 2;
+  byId("redo").hidden = !kept.some(isOlderDraft);
+  byId("refresh").hidden = !list.isOutdated();
+  document.body.classList.toggle("empty", !page.photos.length);
+}
+
+function retry(photos) {
+  photos.forEach((photo) => (photo.error = null));
+  changed(...photos);
+}
+
+function forget(photo) {
+  page.photos = page.photos.filter((other) => other !== photo);
+  list.drop(photo);
+}
+
+async function setRemoved(photo, removed) {
+  if (photo.file) return forget(photo);
+  const save = (removed) => post("remove", photo, { removed }).catch((error) => void toast(error.message));
+  if (!(await save(removed))) return;
+  const putBack = list.drop(photo);
+  toast(`${removed ? "Removed" : "Restored"} ${photo.name}`, async () => (await save(!removed)) && putBack());
+}
+
+async function add(files) {
+  if (!files.length) return;
+  await opened;
+  const first = page.photos.reduce((least, photo) => Math.min(least, photo.rank), 0) - files.length;
+  const blank = { text: null, confidence: null, reviewed: null, removed: false };
+  page.photos.unshift(...files.map((file, at) => ({ ...blank, name: file.name, file, rank: first + at })));
+  byId("show").value = "all";
+  byId("sort").value = "added";
+  list.arrange();
+  list.bringIntoView();
+}
+
+function listenForFiles() {
+  const hasFiles = (event) => event.dataTransfer.types.includes("Files");
+  byId("files").addEventListener("change", ({ target }) => {
+    add([...target.files]);
+    target.value = ""; // So that the same file can be chosen again.
   });
-  document.getElementById("cards").prepend(...cards);
+  document.addEventListener("dragover", (event) => {
+    if (hasFiles(event)) event.preventDefault(), document.body.classList.add("dragging");
+  });
+  document.addEventListener("dragleave", () => document.body.classList.remove("dragging"));
+  document.addEventListener("drop", (event) => {
+    document.body.classList.remove("dragging");
+    if (hasFiles(event)) event.preventDefault(), add([...event.dataTransfer.files]);
+  });
+  addEventListener("beforeunload", (event) => {
+    if (page.photos.some((photo) => photo.file && !photo.error)) event.preventDefault();
+  });
 }
 
-picker.addEventListener("change", () => {
-  add(picker.files);
-  picker.value = ""; // So that the same file can be chosen again.
-});
-document.getElementById("lengths").addEventListener("change", () => {
-  document.querySelectorAll(".described").forEach(showCaption);
-});
-document.addEventListener("dragover", (event) => {
-  event.preventDefault();
-  document.body.classList.add("dragging");
-});
-document.addEventListener("dragleave", () => document.body.classList.remove("dragging"));
-document.addEventListener("drop", (event) => {
-  event.preventDefault();
-  document.body.classList.remove("dragging");
-  add(event.dataTransfer.files);
-});
-document.addEventListener("pointerover", (event) => light(event.target));
-document.addEventListener("focusin", (event) => light(event.target));
-document.addEventListener("focusout", () => light(null));
+function listenToTools() {
+  byId("lengths").addEventListener("change", () => changed(...list.cards.keys()));
+  byId("retry-all").addEventListener("click", () => retry(page.photos.filter((photo) => photo.error)));
+  byId("redo").addEventListener("click", () => {
+    const drafts = page.photos.filter(isOlderDraft);
+    if (!confirm(`Replace ${counted(drafts.length, "draft")}? Reviewed captions stay.`)) return;
+    drafts.forEach((photo) => (photo.redo = true));
+    changed(...drafts);
+  });
+  const menu = byId("downloads");
+  document.addEventListener("click", ({ target }) => menu.firstElementChild.contains(target) || (menu.open = false));
+  menu.addEventListener("keydown", ({ key }) => {
+    if (key === "Escape") menu.open = false, menu.firstElementChild.focus();
+  });
+  addEventListener("scroll", startDescribing, { passive: true });
+  addEventListener("resize", () => list.cards.forEach((card) => placePins(card.node)));
+}
+
+async function open() {
+  try {
+    const { album, length, photos } = await ask("photos");
+    Object.assign(page, { album, photos });
+    document.querySelectorAll("#lengths input").forEach((radio) => radio.value === length && (radio.checked = true));
+    document.body.classList.remove("loading");
+    list.arrange(list.number);
+    scrollTo(0, Number(sessionStorage.getItem(location.search + album)));
+    addEventListener("pagehide", () => sessionStorage.setItem(location.search + album, scrollY));
+  } catch (error) {
+    byId("cards").before(element("p", "problem", error.message));
+  }
+}
+
+history.scrollRestoration = "manual"; // The cards come after the browser has tried.
+const opened = open();
+listenForFiles();
+listenToTools();

@@ -1,0 +1,30 @@
+"""The files that the page offers, made by the writers that `lil-tf caption` uses."""
+
+import io
+import zipfile
+
+from lil_tf.inference.results import Result, format_results
+from lil_tf.inference.sidecars import sidecar_content, sidecar_of
+
+DOWNLOADS = {
+    "captions.csv": "For a spreadsheet",
+    "captions.json": "COCO's results layout",
+    "captions.jsonl": "One photo a line",
+    "metadata.jsonl": "For a Hugging Face image folder",
+    "metadata.csv": "The same, as a table",
+    "captions.zip": "A .txt file for each photo",
+}
+
+
+def download(name: str, results: list[Result]) -> bytes:
+    if not name.endswith(".zip"):
+        return b"".join(format_results(name, results))
+    sidecars: dict[str, bytes] = {}
+    for result in results:
+        file = sidecar_of(result["image_id"], ".txt")
+        sidecars[file] = sidecars.get(file, b"") + sidecar_content(result["caption"])
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for file, content in sidecars.items():
+            archive.writestr(file, content)
+    return buffer.getvalue()
