@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from lil_tf.errors import InputError
 
 if TYPE_CHECKING:
+    from lil_tf.api.evaluating import evaluate
     from lil_tf.api.exporting import export
     from lil_tf.api.fitting import fit
     from lil_tf.api.predicting import predict
@@ -24,6 +25,7 @@ __all__ = [
     "InputError",
     "OuterLSTM",
     "PhotoFeatures",
+    "evaluate",
     "export",
     "fit",
     "predict",
@@ -36,6 +38,7 @@ _HOMES = {
     "InnerLSTM": "models.layers",
     "OuterLSTM": "models.layers",
     "PhotoFeatures": "features",
+    "evaluate": "api.evaluating",
     "export": "api.exporting",
     "fit": "api.fitting",
     "predict": "api.predicting",

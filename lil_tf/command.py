@@ -8,13 +8,18 @@ import io
 import logging
 import math
 import os
+import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from tempfile import TemporaryFile
 from typing import Any
 
-from lil_tf.errors import InputError, Stopped
+from lil_tf import gpus
+from lil_tf.errors import InputError, PeerLost, Stopped
+
+_RETRIED_BY_VERTEX = 134  # It takes most exit codes, and 1 among them, for a lasting failure.
 
 
 class Parser(argparse.ArgumentParser):
@@ -59,12 +64,17 @@ def run_command(
     log.setLevel(logging.INFO)
     log.propagate = False
     tf = _import_tensorflow_quietly()
+    gpus.warn_of_an_idle_gpu()
+    code = 1
     try:
-        return work(flags) or 0
+        with _sigterm_unwinding():
+            return work(flags) or 0
     except BrokenPipeError:
         # The reader has gone, as with `| head`. Python would complain again when it flushes.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except PeerLost as error:
+        message, code = str(error), _RETRIED_BY_VERTEX
     except (InputError, OSError) as error:
         message = str(error)
     except tf.errors.OpError as error:
@@ -75,12 +85,30 @@ def run_command(
         print(f"{parser.prog}: interrupted", file=sys.stderr)
         return 130
     print(f"{parser.prog}: error: {message}", file=sys.stderr)
-    return 1
+    return code
+
+
+@contextmanager
+def _sigterm_unwinding() -> Iterator[None]:
+    """SIGTERM then clears away partial files, as Ctrl-C does."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def stop(number: int, _: object) -> None:
+        raise Stopped(number)
+
+    before = signal.signal(signal.SIGTERM, stop)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def _import_tensorflow_quietly() -> Any:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ["KERAS_BACKEND"] = "tensorflow"
+    gpus.prepare_for_gpus()
     with _native_stderr_hidden():
         import tensorflow as tf
     tf.get_logger().setLevel(logging.ERROR)

@@ -1,12 +1,16 @@
-"""The error that a user can put right."""
+"""What ends a piece of work early."""
 
 
 class InputError(Exception):
     """A file, flag or setting cannot be used. The message names it and says what to do."""
 
 
+class PeerLost(ConnectionError):
+    """Another worker has gone. Starting the job again may well mend that."""
+
+
 class Stopped(KeyboardInterrupt):
-    """A signal asked the work to stop, and it has saved its state."""
+    """A signal asked the work to stop."""
 
     def __init__(self, signal: int) -> None:
         super().__init__(signal)

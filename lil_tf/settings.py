@@ -16,6 +16,8 @@ PathLike = str | os.PathLike[str]
 
 DEFAULT_RUN = "shipped"
 STYLES = ("written", "sentence", "lower")
+SIDECARS = (".txt", ".caption")
+LONG_ABOVE = 8.0
 CHECKPOINT_EVERY = 200
 LENGTHS = ("any", "short", "long")  # A length class is its position here.
 DEFAULT_EPOCHS = 6

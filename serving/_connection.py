@@ -134,6 +134,8 @@ class Connection:
             signatures = self._signatures = SignatureDefMap.FromString(packed).signature_def
         if signature not in signatures:
             kind = "takes features only" if "from_features" in signatures else "is not from lil-tf"
+            if signature.replace("caption", "describe") in signatures:
+                kind = "is too old for a prefix or a ban. Export its run again"
             raise InputError(f"the model {self._spec['name']} at {self._target} {kind}")
         return signatures[signature].inputs
 

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import quote, urlencode
 
 from lil_tf.command import Parser, run_command, whole_number
 from lil_tf.errors import InputError
@@ -99,8 +100,17 @@ class Client:
         self, signature: str, rows: Iterable[dict[str, Any]], decoding: Decoding
     ) -> Iterator[Reply]:
         options = asdict(decoding)
+        if decoding.prefix or decoding.ban:  # Without these, an export of any age will do.
+            text = urlencode(options | _composed(decoding), doseq=True, quote_via=quote)
+            signature, options = signature.replace("describe", "caption"), {"options": text.encode()}
         rows = (row | options for row in rows)
         return map(_reply, self._connection.predict(signature, rows, self._batch_size))
+
+
+def _composed(decoding: Decoding) -> dict[str, Any]:
+    from lil_tf.text.words import composed
+
+    return {"prefix": composed(decoding.prefix), "ban": list(map(composed, decoding.ban))}
 
 
 def _photo_row(photo: "PhotoSource") -> dict[str, Any]:
@@ -194,13 +204,9 @@ def _find_rows(flags: argparse.Namespace) -> tuple[list[str], str, Iterable[dict
         features = read_feature_file(flags.features)
         return list(features), "describe_features", map(_feature_row, features.values())
 
-    from lil_tf.vision.files import find_photos
+    from lil_tf.vision.files import name_photos
 
-    photos = find_photos(flags.photos)
-    if not photos:
-        raise InputError(f"found no photos in {', '.join(flags.photos)}")
-    if len({photo.name for photo in photos}) < len(photos):
-        photos = [photo._replace(name=photo.path) for photo in dict.fromkeys(photos)]
+    photos = name_photos(flags.photos)
     return [photo.name for photo in photos], "describe", (_photo_row(p.path) for p in photos)
 
 

@@ -15,7 +15,8 @@ from lil_tf.errors import InputError
 if TYPE_CHECKING:
     from serving.local.models import Models
 
-_SECONDS_TO_EXIT = 1
+GRACE_SECONDS = 8
+SECONDS_TO_EXIT = 1
 
 _log = logging.getLogger("lil_tf")
 
@@ -36,7 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument(
         "--grace_seconds",
         type=_grace,
-        default=8,
+        default=GRACE_SECONDS,
         metavar="N",
         help="how long calls under way may go on after SIGTERM; default: %(default)s",
     )
@@ -97,7 +98,7 @@ def _serve(flags: argparse.Namespace) -> None:
         while not stop.wait(0.1):  # A signal that another thread received wakes no waiter.
             pass
         _log.info("Stopping. Calls under way have %g s.", flags.grace_seconds)
-        _exit_after(flags.grace_seconds + _SECONDS_TO_EXIT)
+        _exit_after(flags.grace_seconds + SECONDS_TO_EXIT)
     finally:
         stop.set()
         grpc_stopped = grpc_server.stop(flags.grace_seconds)

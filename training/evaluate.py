@@ -1,15 +1,13 @@
 """Scores results files against a split's references, and writes a report."""
 
 import argparse
-import logging
 import math
 import sys
 from collections.abc import Sequence
 
-from lil_tf.command import Parser, run_command
-from lil_tf.errors import InputError
-
-_LOG = logging.getLogger("lil_tf")
+import lil_tf
+from lil_tf.command import Parser, given, run_command
+from lil_tf.settings import LONG_ABOVE
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -29,7 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument(
         "--long-above",
         type=_words_or_median,
-        default=8.0,
+        default=LONG_ABOVE,
         metavar="WORDS|median",
         help="a photo is long if its references average more words than this (default: 8)",
     )
@@ -37,9 +35,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     return run_command(parser, _evaluate, argv)
 
 
-def _words_or_median(text: str) -> float | None:
+def _words_or_median(text: str) -> float | str:
     if text == "median":
-        return None
+        return text
     try:
         if 0 <= float(text) < math.inf:
             return float(text)
@@ -49,37 +47,7 @@ def _words_or_median(text: str) -> float | None:
 
 
 def _evaluate(flags: argparse.Namespace) -> None:
-    import tensorflow as tf
-
-    from lil_tf import storage
-    from lil_tf.data.records import Records
-    from lil_tf.evaluation.comparison import compare
-    from lil_tf.evaluation.matching import match
-    from lil_tf.evaluation.report import write_report
-    from lil_tf.evaluation.tables import score_table
-    from lil_tf.inference.results import read_results
-
-    if flags.images and not tf.io.gfile.isdir(flags.images):
-        raise InputError(f"--images {flags.images} is not a folder")
-    files = {path: read_results(path) for path in flags.results}
-    matched = match(files, Records.open(flags.data).read(flags.split), flags.split)
-    for warning in matched.warnings:
-        _LOG.warning("%s", warning)
-
-    _LOG.info("Scoring %s on %d photo(s).", ", ".join(matched.systems), len(matched.photos))
-    comparison = compare(matched, long_above=flags.long_above, with_meteor=not flags.no_meteor)
-    for what, reason in comparison.missing.items():
-        _LOG.warning("%s missing: %s.", what, reason)
-    _LOG.info(
-        "Tokenizer: %s. Long: references average more than %g words. Scores are times 100.",
-        comparison.texts.tokenizer,
-        comparison.long_above,
-    )
-    print(score_table(comparison))
-
-    subject = f"The {flags.split} split of {flags.data}"
-    write_report(comparison, flags.out, subject=subject, images=flags.images)
-    _LOG.info("Wrote %s", storage.join(flags.out, "index.html"))
+    print(lil_tf.evaluate(**given(flags))["table"])
 
 
 if __name__ == "__main__":

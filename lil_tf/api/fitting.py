@@ -2,6 +2,7 @@
 
 import logging
 import os
+from contextlib import nullcontext
 from dataclasses import asdict
 from typing import Any
 
@@ -10,6 +11,7 @@ import tensorflow as tf
 from lil_tf import hardware, storage
 from lil_tf.data.records import Records
 from lil_tf.errors import InputError
+from lil_tf.locks import exclusive
 from lil_tf.models.runs import load_run
 from lil_tf.settings import (
     CHECKPOINT_EVERY,
@@ -64,23 +66,24 @@ def fit(
         beginning.description.make_encoder(weights)  # Fail now, and not when training is over.
 
     folder = RunFolder(out)
-    folder.check(beginning.description)
-    if folder.finished:
-        _log.info("%s is already finished. To train again, choose another --out.", out)
-        progress = folder.history()
-    else:
-        machine = Machine(
-            cluster=cluster,
-            lanes=hardware.count_lanes(),
-            precision=hardware.choose_precision(precision),
-            checkpoint_every=checkpoint_every,
-            log_folder=os.environ.get("AIP_TENSORBOARD_LOG_DIR") or storage.join(out, "logs"),
-        )
-        progress = Trainer(records, beginning, training, folder, machine).train()
-        _log.info("The model is in %s", out)
-    if model_folder:
-        _publish(out, model_folder, weights)
-    cluster.wait_for_all()
+    with cluster.watching_peers(), exclusive(out, "fit") if cluster.is_chief else nullcontext():
+        folder.check(beginning.description)
+        if all(cluster.gather(folder.finished)):
+            _log.info("%s is already finished. To train again, choose another --out.", out)
+            progress = folder.history()
+        else:
+            machine = Machine(
+                cluster=cluster,
+                lanes=cluster.common_lanes(hardware.count_lanes()),
+                precision=cluster.common_precision(hardware.choose_precision(precision)),
+                checkpoint_every=checkpoint_every,
+                log_folder=os.environ.get("AIP_TENSORBOARD_LOG_DIR") or storage.join(out, "logs"),
+            )
+            progress = Trainer(records, beginning, training, folder, machine).train()
+            _log.info("The model is in %s", out)
+        if model_folder:
+            _publish(out, model_folder, weights)
+        cluster.wait_for_all()
     return {"run": out, **asdict(progress)}
 
 

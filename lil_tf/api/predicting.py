@@ -12,10 +12,11 @@ from lil_tf.errors import InputError
 from lil_tf.features import stack
 from lil_tf.inference.captioner import Captioner
 from lil_tf.inference.decoder import Decoder
-from lil_tf.inference.photo_files import as_result, caption_files, name_photos
-from lil_tf.inference.results import Result, check_replaceable, write_results
+from lil_tf.inference.photo_files import as_result, caption_files
+from lil_tf.inference.results import Result, check_replaceable, draft_in, write_results
 from lil_tf.limits import MAX_BEAM_WIDTH
 from lil_tf.settings import Decoding, PathLike, from_keywords, listed
+from lil_tf.vision.files import name_photos
 
 _BATCH = 64
 
@@ -64,7 +65,7 @@ def predict(
         done = dict(caption_files(captioner, files, n_best=n_best, **options))
         if not done:
             raise InputError("none of the photos could be read")
-        results = Results(done.values())
+        results = Results(draft_in(os.fspath(out or ""), r, p.path) for p, r in done.items())
         results.skipped = [photo.path for photo in files if photo not in done]
     if out:
         write_results(os.fspath(out), results)

@@ -1,5 +1,7 @@
 """Reads one file of captions, in whichever layout it has."""
 
+import logging
+
 from lil_tf.data.columns import ColumnFlags, Finder
 from lil_tf.data.entries import Caption, Skipped
 from lil_tf.data.json_captions import read_json
@@ -7,6 +9,8 @@ from lil_tf.data.json_values import is_json
 from lil_tf.data.table_captions import read_table
 from lil_tf.data.text_file import as_text, read_content
 from lil_tf.data.workbooks import is_workbook, read_workbook
+
+_log = logging.getLogger("lil_tf")
 
 
 def read_file(
@@ -19,7 +23,9 @@ def read_file(
         text = as_text(path, content, encoding)
         del content
         entries = list((read_json if is_json(path, text) else read_table)(path, text, flags, find))
-    if any(isinstance(entry, Caption) and entry.reviewed for entry in entries):
+    reviews = {entry.reviewed for entry in entries if isinstance(entry, Caption)}
+    if reviews != {False}:
         return entries
-    # With no review begun, the file is plain captions.
+    # It may have been corrected in an editor, where nobody sets the mark.
+    _log.warning(f"Warning: no caption of {path} is marked as reviewed, so all of them are read.")
     return [e._replace(reviewed=None) if isinstance(e, Caption) else e for e in entries]

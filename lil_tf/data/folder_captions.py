@@ -12,10 +12,10 @@ from lil_tf.data.entries import Caption, Skipped, excerpt
 from lil_tf.data.headings import split_spelled
 from lil_tf.data.text_file import read_text
 from lil_tf.errors import InputError
+from lil_tf.settings import SIDECARS
 from lil_tf.vision.files import list_folder
 
 _METADATA = ("metadata.jsonl", "metadata.csv")  # The first that names a photo speaks for it.
-_SIDECARS = (".txt", ".caption", ".captions")
 _TABLES = (".csv", ".tsv", ".json", ".jsonl", ".xlsx", ".xls", ".ods", ".txt", ".token", ".parquet")
 
 _log = logging.getLogger("lil_tf")
@@ -27,7 +27,7 @@ def read_folder(
     files = list_folder(root).files
     metadata = [file for file in files if posixpath.basename(file).lower() in _METADATA]
     metadata.sort(key=lambda f: (_METADATA.index(posixpath.basename(f).lower()), f.count("/")))
-    texts = [file for file in files if file.lower().endswith(_SIDECARS)]
+    texts = [file for file in files if file.lower().endswith((*SIDECARS, ".captions"))]
     sidecars = [file for file in texts if find(posixpath.splitext(file)[0])]
     if not metadata and not sidecars:
         metadata = [_only_table(root, files)]
@@ -87,7 +87,7 @@ def _read_sidecars(root: str, files: list[str], encoding: str) -> Iterator[Capti
 
 
 def _first_says(groups: list[list[Caption | Skipped]], find: Finder) -> Iterator[Caption | Skipped]:
-    """Corrections are saved in metadata.jsonl, and the files that they correct stay as they were."""
+    """Corrections are saved in metadata.jsonl, and the files that they correct are left."""
     spoken_for: set[tuple[str, ...]] = set()
     for group in groups:
         own = set()

@@ -8,16 +8,22 @@ from typing import Any
 import numpy as np
 
 from lil_tf.errors import InputError
-from lil_tf.evaluation import overlap
+from lil_tf.evaluation import overlap, truthfulness
 from lil_tf.evaluation.matching import Matched
 from lil_tf.evaluation.meteor import meteor
 from lil_tf.evaluation.nouns import NOUN_METRICS, find_nouns, noun_tallies, repeat_rate
 from lil_tf.evaluation.tally import Estimate, Tally, estimate, ratio, resample
 from lil_tf.evaluation.tokenizer import tokenize_for_scoring
 from lil_tf.evaluation.triplets import TRIPLET_METRICS, triplet_tallies
+from lil_tf.inference.results import Result
 
 STANDARD_METRICS = ("Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4", "METEOR", "ROUGE_L", "CIDEr")
-_METRICS = (*STANDARD_METRICS, "length", "distinct", *NOUN_METRICS, *TRIPLET_METRICS)
+TRUTH_METRICS = (*truthfulness.CONTENT_METRICS, *truthfulness.INVENTION_METRICS)
+CONFIDENCE_METRICS = ("CIDEr_least_sure", "CIDEr_surest")
+_METRICS = (
+    *(*STANDARD_METRICS, "length", "distinct"),
+    *(*TRUTH_METRICS, *CONFIDENCE_METRICS, *NOUN_METRICS, *TRIPLET_METRICS),
+)
 _REFERENCE_METRICS = ("length", "noun_repeat_rate")
 
 Scores = dict[str, dict[str, Estimate | None]]  # By subset, then metric. None: not computed.
@@ -43,6 +49,7 @@ class Comparison:
     differences: dict[str, dict[str, Scores]]  # A system minus each earlier one.
     references: Scores
     photo_cider: dict[str, np.ndarray]  # [N] by system; empty if CIDEr is undefined.
+    tallies: dict[str, dict[str, Tally]]  # By system, then metric.
     missing: dict[str, str]  # What could not be computed, and why.
 
     @property
@@ -94,7 +101,9 @@ def compare(matched: Matched, *, long_above: float | None, with_meteor: bool) ->
             photo_cider = cider
         reference_draws[subset] = _draw(reference_tallies, weights)
         for name, own in tallies.items():
-            own = own | {"CIDEr": ratio(cider[name])} if cider else own
+            if cider:
+                quarters = _by_confidence(matched.systems[name], cider[name], chosen)
+                own = own | {"CIDEr": ratio(cider[name]), **quarters}
             draws[name][subset] = _draw(own, weights)
             # Resampling repeats photos, so this share has no bootstrap interval.
             distinct = {texts.systems[name][photo] for photo in chosen.nonzero()[0]}
@@ -114,6 +123,7 @@ def compare(matched: Matched, *, long_above: float | None, with_meteor: bool) ->
         },
         references=_estimates(reference_draws, _REFERENCE_METRICS),
         photo_cider=photo_cider,
+        tallies=tallies,
         missing=missing,
     )
 
@@ -143,6 +153,14 @@ def _count(
     reference_tallies = {"length": _mean_length(references)}
     missing = {}
 
+    named, detected = truthfulness.labels_in(references), [p.labels for p in matched.photos]
+    for own, captions in zip(tallies, systems, strict=True):
+        own.update(truthfulness.content_tallies(captions, references))
+        if any(named):
+            own.update(truthfulness.invention_tallies(captions, named, detected))
+    if not any(named):
+        missing["Invented objects"] = "no reference names one of COCO's objects in English"
+
     try:
         if not with_meteor:
             raise InputError("left out by --no-meteor")
@@ -170,6 +188,17 @@ def _count(
     if unranked:
         missing["Triplet recall"] = f"{', '.join(unranked)} did not come from predict --triplets"
     return dict(zip(texts.systems, tallies, strict=True)), reference_tallies, missing
+
+
+def _by_confidence(results: list[Result], cider: np.ndarray, chosen: np.ndarray) -> dict[str, Tally]:
+    """CIDEr of the quarters of the chosen photos that a system is least and most sure of."""
+    sureness = [result.get("confidence") for result in results]
+    size = int(chosen.sum()) // 4
+    if not size or not all(isinstance(value, int | float) for value in sureness):
+        return {}
+    ranked = [photo for photo in np.argsort(np.array(sureness), kind="stable") if chosen[photo]]
+    masks = (np.isin(np.arange(len(cider)), part) for part in (ranked[:size], ranked[-size:]))
+    return {name: ratio(cider * m, m) for name, m in zip(CONFIDENCE_METRICS, masks, strict=True)}
 
 
 def _mean_length(photos: Iterable[list[str]]) -> Tally:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 _LEFT, _RIGHT, _TOP, _BOTTOM = 36, 346, 10, 200  # In the template's 360 by 240 view box.
 
 Curve = Mapping[int, float]
+Spans = Mapping[int, tuple[float, float]]
 
 
 class Plot(NamedTuple):
@@ -15,12 +16,15 @@ class Plot(NamedTuple):
     x_ticks: dict[int, float]  # Value -> position.
     y_ticks: dict[int, float]
     lines: dict[int | None, list[tuple[float, float]]]  # By system number; None: the references.
+    whiskers: dict[int | None, list[tuple[float, float, float]]]  # x, and the ends of an interval.
 
 
-def line_plot(title: str, x_label: str, curves: Mapping[int | None, Curve]) -> Plot:
+def line_plot(title: str, x_label: str, curves: Mapping[int | None, Curve], spans: Mapping[int | None, Spans] | None = None) -> Plot:
     """Plots percentages against whole numbers."""
+    spans = spans or {}
     xs = [x for curve in curves.values() for x in curve] or [1]
     ys = [y for curve in curves.values() for y in curve.values()]
+    ys += [high for own in spans.values() for _, high in own.values()]
     x_ticks, y_ticks = _ticks(min(xs), max(xs)), _ticks(0, max(ys, default=0))
 
     def place(value: float, ticks: range, start: int, end: int) -> float:
@@ -35,6 +39,10 @@ def line_plot(title: str, x_label: str, curves: Mapping[int | None, Curve]) -> P
         x_ticks={x: point(x, 0)[0] for x in x_ticks},
         y_ticks={y: point(0, y)[1] for y in y_ticks},
         lines={key: [point(*xy) for xy in sorted(curve.items())] for key, curve in curves.items()},
+        whiskers={
+            key: [(*point(x, low), point(x, high)[1]) for x, (low, high) in own.items()]
+            for key, own in spans.items()
+        },
     )
 
 

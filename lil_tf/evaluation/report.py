@@ -14,9 +14,9 @@ import tensorflow as tf
 from lil_tf import storage
 from lil_tf.errors import InputError
 from lil_tf.evaluation import tables
-from lil_tf.evaluation.comparison import STANDARD_METRICS, Comparison
+from lil_tf.evaluation.comparison import CONFIDENCE_METRICS, STANDARD_METRICS, TRUTH_METRICS, Comparison
 from lil_tf.evaluation.nouns import POSITIONS
-from lil_tf.evaluation.plots import Curve, Plot, line_plot
+from lil_tf.evaluation.plots import Curve, Plot, Spans, line_plot
 from lil_tf.evaluation.tally import RESAMPLES
 from lil_tf.evaluation.triplets import TRIPLET_METRICS
 from lil_tf.vision.decoding import decode_photo
@@ -50,6 +50,9 @@ def write_report(comparison: Comparison, out: str, *, subject: str, images: str 
         comparison=comparison,
         subject=subject,
         standard_metrics=STANDARD_METRICS,
+        truth_metrics=TRUTH_METRICS,
+        confidence_metrics=CONFIDENCE_METRICS,
+        noun_counts=_noun_counts(comparison),
         triplet_metrics=TRIPLET_METRICS,
         resamples=RESAMPLES,
         plots=[_length_plot(comparison), *_noun_plots(comparison)],
@@ -87,16 +90,28 @@ def _noun_plots(comparison: Comparison) -> list[Plot]:
     if comparison.references["all"]["noun_repeat_rate"] is None:
         return []
 
-    def curves(metric: str) -> dict[int | None, Curve]:
-        return {
-            number: {k: 100 * s.value for k in POSITIONS if (s := scores["all"][f"{metric}_{k}"])}
-            for number, scores in enumerate(comparison.scores.values())
-        }
+    def plot(title: str, metric: str) -> Plot:
+        curves: dict[int | None, Curve] = {}
+        spans: dict[int | None, Spans] = {}
+        for number, scores in enumerate(comparison.scores.values()):
+            own = {k: score for k in POSITIONS if (score := scores["all"][f"{metric}_{k}"])}
+            curves[number] = {k: 100 * score.value for k, score in own.items()}
+            spans[number] = {k: (100 * (s.low or 0), 100 * s.high) for k, s in own.items() if s.high}
+        return line_plot(title, "k", curves, spans)
 
     return [
-        line_plot("Precision of the k-th noun (%)", "k", curves("noun_precision")),
-        line_plot("Recall by the first k nouns (%)", "k", curves("noun_recall")),
+        plot("Precision of the k-th noun (%)", "noun_precision"),
+        plot("Recall by the first k nouns (%)", "noun_recall"),
     ]
+
+
+def _noun_counts(comparison: Comparison) -> dict[str, list[int]]:
+    """How many of each system's captions have a k-th noun."""
+    return {
+        name: [int(own[f"noun_precision_{k}"].counts[:, 1].sum()) for k in POSITIONS]
+        for name, own in comparison.tallies.items()
+        if "noun_precision" in own
+    }
 
 
 def _thumbnails(folder: str, names: Iterable[str]) -> dict[str, _Thumbnail]:

@@ -4,11 +4,19 @@ import csv
 import io
 from collections.abc import Sequence
 
-from lil_tf.evaluation.comparison import STANDARD_METRICS, Comparison
+from lil_tf.evaluation.comparison import STANDARD_METRICS, TRUTH_METRICS, Comparison
 
 _TITLES = {
     "length": "Words",
     "distinct": "Distinct",
+    "content_precision": "Word precision",
+    "content_recall": "Word recall",
+    "chair_i": "CHAIR-i",
+    "chair_s": "CHAIR-s",
+    "chair_i_references": "CHAIR-i, references",
+    "invented_people": "Invented people",
+    "CIDEr_least_sure": "CIDEr, least sure quarter",
+    "CIDEr_surest": "CIDEr, surest quarter",
     "noun_precision": "Noun precision",
     "noun_recall": "Noun recall",
     "noun_repeat_rate": "Noun repeats",
@@ -28,7 +36,11 @@ def figure(value: float, metric: str, sign: str = "") -> str:
 
 def score_table(comparison: Comparison) -> str:
     """For a terminal."""
-    metrics = (*STANDARD_METRICS, "length", "distinct")
+    groups = (*STANDARD_METRICS, "length", "distinct"), TRUTH_METRICS
+    return "\n\n".join(_table(comparison, metrics) for metrics in groups)
+
+
+def _table(comparison: Comparison, metrics: Sequence[str]) -> str:
     rows = [["Results", "Subset", "Photos", *map(title, metrics)]]
     for subset, count in comparison.counts.items():
         for name, scores in comparison.scores.items():

@@ -7,22 +7,11 @@ from typing import Any
 
 from tqdm import tqdm
 
-from lil_tf.errors import InputError
 from lil_tf.inference.captioner import Captioner, PhotoDescription
 from lil_tf.inference.results import Result
-from lil_tf.vision.files import FoundPhoto, find_photos
+from lil_tf.vision.files import FoundPhoto
 
 _log = logging.getLogger("lil_tf")
-
-
-def name_photos(paths: Sequence[str]) -> list[FoundPhoto]:
-    found = find_photos(paths)
-    if not found:
-        raise InputError(f"there are no photos in {', '.join(paths)}")
-    if len({photo.name for photo in found}) < len(found):
-        # Equal names from different folders would not say which photo a caption is for.
-        return [FoundPhoto(path, path) for _, path in dict.fromkeys(found)]
-    return found
 
 
 def caption_files(

@@ -31,9 +31,9 @@ def read_results(path: str) -> list[Result]:
     content = storage.read_bytes(path)
     # Version 0.1 wrote JSON under any name.
     if isinstance(form := _format_of(path), Json) or content.startswith(b"["):
-        return _checked(path, storage.read_json(path), _KEYS)
+        return checked_results(path, storage.read_json(path), _KEYS)
     try:
-        return _checked(path, form.parse(content.decode("utf-8-sig")), _keys_of(path))
+        return checked_results(path, form.parse(content.decode("utf-8-sig")), _keys_of(path))
     except ValueError as error:
         raise _explained(path, error) from None
 
@@ -88,6 +88,14 @@ def image_id_in(results_path: str, name: str, photo_path: str) -> str:
     if not is_metadata(results_path):
         return name
     return os.path.relpath(photo_path, os.path.dirname(results_path) or ".").replace(os.sep, "/")
+
+
+def draft_in(results_path: str, result: Result, photo_path: str) -> Result:
+    """A photo file's result, as that results file holds it."""
+    if not is_metadata(results_path):
+        return result
+    image_id = image_id_in(results_path, result["image_id"], photo_path)
+    return result | {"image_id": image_id, "reviewed": False}
 
 
 class GrowingResults:
@@ -158,7 +166,7 @@ def _reopen(path: str, form: Format) -> tuple[str, list[Result], str]:
         # An incremental decoder holds back a last character that was cut in two.
         text = codecs.getincrementaldecoder("utf-8-sig")().decode(storage.read_bytes(path))
         kept, torn = form.reopen(text)
-        return kept, _checked(path, form.parse(kept + form.closing), _keys_of(path)), torn
+        return kept, checked_results(path, form.parse(kept + form.closing), _keys_of(path)), torn
     except ValueError as error:
         raise _explained(path, error) from None
 
@@ -169,7 +177,7 @@ def _explained(path: str, error: ValueError) -> InputError:
     return error if isinstance(error, InputError) else InputError(f"{path} {error}")
 
 
-def _checked(path: str, rows: Any, keys: tuple[str, str]) -> list[Result]:
+def checked_results(path: str, rows: Any, keys: tuple[str, str] = _KEYS) -> list[Result]:
     if not isinstance(rows, list):
         raise InputError(f"{path} is not a results file, which looks like {_LAYOUT}")
     for number, row in enumerate(rows, 1):

@@ -17,6 +17,7 @@ from lil_tf.vision.encoder import Encoder
 
 DESCRIPTION = "run.json"
 WEIGHTS = "weights.npz"
+HISTORY = "history.json"  # Written last: a run that has one is finished.
 CALIBRATION = "confidence.npz"
 PACKAGED = {name: str(Path(__file__).parents[1] / name) for name in ("general", "shipped")}
 _FORMAT = "lil-tf run"
@@ -115,6 +116,11 @@ def load_run(name: str | Path) -> Run:
     description = Description.load(folder)
     path = storage.join(folder, WEIGHTS)
     if not tf.io.gfile.exists(path):
+        if tf.io.gfile.exists(storage.join(folder, HISTORY)):
+            raise InputError(
+                f"{folder} has lost its {WEIGHTS}. Restore a copy, or run the same `lil-tf fit`, "
+                "which trains it again."
+            )
         raise InputError(f"{folder} has no model yet. Run the same `lil-tf fit` to continue it.")
     model, weights = description.build(), storage.read_arrays(path)
     shapes = {name: tuple(variable.shape) for name, variable in named_variables(model).items()}

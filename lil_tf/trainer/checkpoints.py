@@ -10,13 +10,12 @@ import tensorflow as tf
 
 from lil_tf import storage
 from lil_tf.errors import InputError
-from lil_tf.models.runs import DESCRIPTION, WEIGHTS, Description
+from lil_tf.models.runs import DESCRIPTION, HISTORY, WEIGHTS, Description
 from lil_tf.trainer.beginning import differences
 from lil_tf.trainer.optimizer import Optimizer
 
 _CHECKPOINT = "checkpoint.npz"
 _EARLIER_CHECKPOINT = "checkpoint-before.npz"
-_HISTORY = "history.json"  # Written last: a run that has one is finished.
 
 _log = logging.getLogger("lil_tf")
 
@@ -37,7 +36,7 @@ class RunFolder:
 
     @property
     def finished(self) -> bool:
-        return self._has(_HISTORY) and self._has(WEIGHTS)
+        return self._has(HISTORY) and self._has(WEIGHTS)
 
     def check(self, wanted: Description) -> None:
         """Refuses a folder that holds another run."""
@@ -63,9 +62,9 @@ class RunFolder:
     def claim(self, description: Description) -> None:
         if not self._has(DESCRIPTION):
             description.save(self.path)
-        if self._has(_HISTORY):
+        if self._has(HISTORY):
             _log.warning("warning: %s has lost its %s, so it is trained again.", self.path, WEIGHTS)
-            self._remove(_HISTORY)
+            self._remove(HISTORY)
         for name in tf.io.gfile.listdir(self.path):
             if name.startswith((_CHECKPOINT, WEIGHTS)) and name.endswith(storage.PARTIAL_SUFFIX):
                 self._remove(name)
@@ -108,10 +107,10 @@ class RunFolder:
         return Progress()
 
     def history(self) -> Progress:
-        return Progress(**storage.read_json(storage.join(self.path, _HISTORY)))
+        return Progress(**storage.read_json(storage.join(self.path, HISTORY)))
 
     def finish(self, progress: Progress) -> None:
-        storage.write_json(storage.join(self.path, _HISTORY), asdict(progress))
+        storage.write_json(storage.join(self.path, HISTORY), asdict(progress))
         for name in filter(self._has, (_EARLIER_CHECKPOINT, _CHECKPOINT)):
             self._remove(name)
 

@@ -21,7 +21,7 @@ from lil_tf.trainer.optimizer import Optimizer, learning_rate
 from lil_tf.trainer.stages import Stage, plan_stages
 from lil_tf.trainer.step import TrainingStep
 from lil_tf.trainer.validation import Validation
-from lil_tf.trainer.vertex import Cluster, report_metric
+from lil_tf.trainer.vertex import Cluster, Tuning
 
 _log = logging.getLogger("lil_tf")
 _FEWEST_STEPS_BETWEEN_VALIDATIONS = 25
@@ -55,7 +55,12 @@ class Trainer:
         self._optimizer = Optimizer(self._model, beginning.weights, settings)
         self._stages = plan_stages(self._model, records, beginning, settings)
         self._progress = folder.resume(self._optimizer)
+        if len(set(steps := machine.cluster.gather(self._progress.step))) > 1:
+            raise InputError(
+                f"the workers would resume at steps {steps}. Give them one --out that all can see."
+            )
         if self._is_chief:
+            self._tuning = Tuning()
             self._validation = Validation(
                 self._model, description.vocabulary, records, machine.lanes
             )
@@ -65,7 +70,8 @@ class Trainer:
         """Trains to the end. After a signal it saves, and raises Stopped."""
         progress, steps = self._progress, self._stages[-1].end
         resumed = f", resuming at step {progress.step}" if progress.step else ""
-        _log.info("Training for %d steps in %s%s", steps, self._machine.precision, resumed)
+        cluster, precision = self._machine.cluster, self._machine.precision
+        _log.info(f"Training for {steps} steps in {precision} on {cluster.describe()}{resumed}")
         monitor = (
             Monitor(self._machine.log_folder, progress.step, steps) if self._is_chief else None
         )
@@ -74,11 +80,14 @@ class Trainer:
                 for _ in self._take_steps(stage, monitor):
                     if monitor:
                         self._after_step(stage, monitor)
-                    if signals and progress.step < steps:
+                    # A worker that stopped alone would leave the others waiting for it.
+                    stop = max(cluster.gather(signals[0] if signals else 0))
+                    if stop and progress.step < steps:
                         if self._is_chief:
                             self._folder.save(self._optimizer, progress)
+                        cluster.wait_for_all()
                         _log.info("Stopped at step %d. The same command resumes.", progress.step)
-                        raise Stopped(signals[0])
+                        raise Stopped(stop)
         if self._is_chief:
             self._calibrate()
             self._folder.finish(progress)
@@ -142,7 +151,7 @@ class Trainer:
         monitor.validated(progress.step, validation, verdict, keep)
         # Tuning goes by the last report, which must be that of the model that we keep.
         if validation.split == "val" and progress.best_cider is not None:
-            report_metric(progress.best_cider, progress.step)
+            self._tuning.report(progress.best_cider, progress.step)
 
 
 @contextmanager

@@ -2,17 +2,24 @@
 
 import json
 import os
-import tempfile
-import time
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cached_property
 
+import hypertune
 import tensorflow as tf
 
-from lil_tf.errors import InputError
+from lil_tf.errors import InputError, PeerLost
 
 METRIC = "val_cider"
+
+_BROKEN_COLLECTIVE = (
+    tf.errors.UnavailableError,
+    tf.errors.AbortedError,
+    tf.errors.CancelledError,
+    tf.errors.DeadlineExceededError,
+)
 
 
 @dataclass(frozen=True)
@@ -29,10 +36,53 @@ class Cluster:
         # variables do as well, since every worker loads the same weights and takes the same steps.
         return nullcontext() if self._has_peers and dtype == "bfloat16" else self.strategy.scope()
 
+    def describe(self) -> str:
+        """The devices that train, as in "2 GPUs"."""
+        count = self.strategy.num_replicas_in_sync
+        kind = "GPU" if tf.config.list_logical_devices("GPU") else "CPU"
+        return f"the {kind}" if count == 1 else f"{count} {kind}s"
+
+    def gather(self, number: int) -> list[int]:
+        """Every worker's number. All workers must call this at the same point."""
+        if not self._has_peers:
+            return [number]
+        return [int(each) for each in self._gather(tf.constant(number, tf.float64)).numpy()]
+
+    @cached_property
+    def _gather(self) -> Callable[[tf.Tensor], tf.Tensor]:
+        strategy = self.strategy
+
+        def in_own_place(number: tf.Tensor) -> tf.Tensor:
+            place = tf.distribute.get_replica_context().replica_id_in_sync_group
+            return number * tf.one_hot(place, strategy.num_replicas_in_sync, dtype=tf.float64)
+
+        def gather(number: tf.Tensor) -> tf.Tensor:
+            return strategy.reduce("SUM", strategy.run(in_own_place, (number,)), axis=None)
+
+        return tf.function(gather, autograph=False)
+
+    def common_precision(self, own: str) -> str:
+        return "bfloat16" if all(self.gather(int(own == "bfloat16"))) else "float32"
+
+    def common_lanes(self, own: int) -> int:
+        """Workers with unequal lanes would skip some rows of a batch, and repeat others."""
+        return min(self.gather(own))
+
     def wait_for_all(self) -> None:
         """A worker that left early would look, to the others, like one that had failed."""
-        if self._has_peers:
-            self.strategy.reduce("SUM", self.strategy.run(lambda: tf.constant(1.0)), axis=None)
+        self.gather(0)
+
+    @contextmanager
+    def watching_peers(self) -> Iterator[None]:
+        try:
+            yield
+        except _BROKEN_COLLECTIVE as error:
+            if not self._has_peers:
+                raise
+            raise PeerLost(
+                f"another worker was lost ({type(error).__name__}). Start every worker again, "
+                "and the run resumes from its last checkpoint."
+            ) from error
 
 
 def join_cluster() -> Cluster:
@@ -76,19 +126,13 @@ def _mirrored() -> tf.distribute.Strategy:
     return tf.distribute.MirroredStrategy([device.name for device in devices])
 
 
-def report_metric(value: float, step: int) -> None:
-    """Writes the file that hyperparameter tuning reads, as cloudml-hypertune would."""
-    trial, named = os.environ.get("CLOUD_ML_TRIAL_ID"), os.environ.get("CLOUD_ML_HP_METRIC_FILE")
-    if trial is None and named is None:
-        return
-    path = Path(named or Path(tempfile.gettempdir(), "hypertune", "output.metrics"))
-    path.parent.mkdir(parents=True, exist_ok=True)
-    report = {
-        "timestamp": time.time(),
-        "trial": trial or "0",
-        METRIC: str(value),
-        "global_step": str(step),
-        "checkpoint_path": "",
-    }
-    with path.open("a", encoding="utf-8") as file:
-        file.write(json.dumps(report, sort_keys=True) + "\n")
+class Tuning:
+    """Reports to hyperparameter tuning, if this is one of its trials."""
+
+    def __init__(self) -> None:
+        is_trial = {"CLOUD_ML_TRIAL_ID", "CLOUD_ML_HP_METRIC_FILE"} & os.environ.keys()
+        self._reporter = hypertune.HyperTune() if is_trial else None
+
+    def report(self, value: float, step: int) -> None:
+        if self._reporter:
+            self._reporter.report_hyperparameter_tuning_metric(METRIC, value, step)

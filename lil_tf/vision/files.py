@@ -12,8 +12,9 @@ import tensorflow as tf
 from lil_tf import storage
 from lil_tf.errors import InputError
 
-PHOTO_ENDINGS = tuple(
-    [".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".gif", ".bmp", ".heic", ".heif", ".hif", ".avif", ".tif", ".tiff"]
+PHOTO_ENDINGS = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".gif", ".bmp"),
+    *(".heic", ".heif", ".hif", ".avif", ".tif", ".tiff"),
 )
 # What a user may take for a photo, and would miss.
 _PASSED_OVER = {
@@ -58,6 +59,16 @@ def find_photos(paths: Sequence[str]) -> list[FoundPhoto]:
         else:
             photos.append(FoundPhoto(posixpath.basename(path), path))
     return photos
+
+
+def name_photos(paths: Sequence[str]) -> list[FoundPhoto]:
+    """`find_photos` for a command, which needs at least one, and a name of its own for each."""
+    found = find_photos(paths)
+    if not found:
+        raise InputError(f"there are no photos in {', '.join(paths)}")
+    if len({photo.name for photo in found}) < len(found):
+        return [FoundPhoto(path, path) for _, path in dict.fromkeys(found)]
+    return found
 
 
 def list_folder(folder: str) -> Listing:

@@ -1,5 +1,6 @@
 # TF Serving with the versions in models/lil built in. From the repository's root:
-#   docker build -f serving/deploy/Dockerfile -t lil-serving .
+#   docker build --platform linux/amd64 -f serving/deploy/Dockerfile -t lil-serving .
+# Its makers publish it for amd64 with AVX only.
 # The tag must be no older than the TensorFlow that wrote the export.
 FROM tensorflow/serving:2.21.0
 

@@ -4,10 +4,7 @@ import argparse
 import importlib.util
 import logging
 import os
-import signal
 import socket
-import sys
-import threading
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from lil_tf.command import Parser, run_command, whole_number
 from lil_tf.errors import InputError
+from lil_tf.settings import DEFAULT_RUN, add_run_flags
 
 if TYPE_CHECKING:
     from serving.ui.album import Album
@@ -30,16 +28,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         metavar="FOLDER",
         help="photos to review; their captions are saved in FOLDER/metadata.jsonl",
     )
-    parser.add_argument(
-        "--run", action="append", help="a model's name or folder; repeat it for an ensemble"
-    )
+    add_run_flags(parser, DEFAULT_RUN)
     parser.add_argument(
         "--host", default="127.0.0.1", help="address to listen on (default: %(default)s)"
     )
     parser.add_argument(
         "--port", type=whole_number, default=8600, help="0 takes a free one (default: %(default)s)"
     )
-    parser.add_argument("--encoder-weights", metavar="FILE", help="VGG16's weights")
     return run_command(parser, _serve, argv)
 
 
@@ -74,8 +69,6 @@ def _albums(folder: str | None) -> Iterator[Callable[[str], "Album"]]:
         album = Album(folder.rstrip("/") if "://" in folder else os.path.abspath(folder))
         yield lambda browser: album
         return
-    if threading.current_thread() is threading.main_thread():  # So that the photos are deleted.
-        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with TemporaryDirectory(prefix="lil-tf-ui-", ignore_cleanup_errors=True) as root:
         yield cache(lambda browser: Album(os.path.join(root, uuid.uuid4().hex)))
 

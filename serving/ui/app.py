@@ -11,8 +11,7 @@ from flask import Flask, Response, abort, make_response, render_template, reques
 from werkzeug.exceptions import HTTPException
 
 from lil_tf.errors import InputError
-from lil_tf.inference.captioner import Captioner
-from lil_tf.inference.grounding import PhotoDescription
+from lil_tf.inference.captioner import Captioner, PhotoDescription
 from lil_tf.inference.results import caption_problem
 from lil_tf.limits import MAX_PHOTO_BYTES
 from lil_tf.vision.contents import Unreadable
@@ -92,7 +91,7 @@ def make_app(
         if length not in captioner.lengths:
             abort(400, f"this model has no length {length!r}: reload the page")
         found = describer.describe(describer.features_of_file(path), length)
-        result = {"caption": found.caption, "confidence": round(found.confidence, 4)}
+        result = {"caption": found.caption, "confidence": found.confidence}
         return {
             "photo": album().draft(name, length, result, _field("replace", bool)),
             "seen": {"length": length, "objects": found.objects, **_caption(found)},

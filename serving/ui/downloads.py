@@ -4,7 +4,7 @@ import io
 import zipfile
 
 from lil_tf.inference.results import Result, format_results
-from lil_tf.inference.sidecars import sidecar_content, sidecar_of
+from lil_tf.inference.sidecars import sidecar_content, sidecars_of
 
 DOWNLOADS = {
     "captions.csv": "For a spreadsheet",
@@ -20,8 +20,9 @@ def download(name: str, results: list[Result]) -> bytes:
     if not name.endswith(".zip"):
         return b"".join(format_results(name, results))
     sidecars: dict[str, bytes] = {}
+    files = sidecars_of((result["image_id"] for result in results), ".txt")
     for result in results:
-        file = sidecar_of(result["image_id"], ".txt")
+        file = files[result["image_id"]]
         sidecars[file] = sidecars.get(file, b"") + sidecar_content(result["caption"])
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:

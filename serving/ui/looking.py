@@ -6,8 +6,7 @@ from functools import lru_cache
 import tensorflow as tf
 
 from lil_tf.features import PhotoFeatures
-from lil_tf.inference.captioner import Captioner
-from lil_tf.inference.grounding import PhotoDescription
+from lil_tf.inference.captioner import Captioner, PhotoDescription
 from lil_tf.vision.contents import Unreadable, read_photo
 from lil_tf.vision.decoding import decode_photo
 
@@ -37,6 +36,8 @@ class Describer:
     def describe(self, features: PhotoFeatures, length: str) -> PhotoDescription:
         with self._one_at_a_time:
             (description,) = self._captioner.stream([features], objects=True, length=length)
+        if description.error:
+            raise Unreadable(description.error)
         return description
 
 

@@ -1,6 +1,8 @@
 """The captions that a folder holds, as rows of its metadata.jsonl. Unknown keys are kept."""
 
+import posixpath
 from collections.abc import Iterable
+from itertools import product
 
 import tensorflow as tf
 
@@ -9,7 +11,7 @@ from lil_tf.data.text_file import read_text
 from lil_tf.errors import InputError
 from lil_tf.inference.result_formats import JsonLines, Row
 from lil_tf.inference.results import read_results
-from lil_tf.inference.sidecars import SIDECARS, sidecar_of
+from lil_tf.settings import SIDECARS
 
 
 def read_rows(path: str) -> list[Row]:
@@ -49,8 +51,8 @@ def rows_in_table(folder: str) -> list[Row]:
 
 
 def rows_in_sidecar(folder: str, name: str) -> list[Row]:
-    for extension in SIDECARS:
-        path = storage.join(folder, sidecar_of(name, extension))
+    for stem, extension in product((name, posixpath.splitext(name)[0]), SIDECARS):
+        path = storage.join(folder, stem + extension)
         if tf.io.gfile.exists(path):
             try:
                 lines = read_text(path, "utf-8").split("\n")

@@ -144,8 +144,9 @@ def test_coco_keeps_ids_and_reports_what_it_cannot_use():
         ],
     }
     captions, skipped = read(json.dumps(coco))
-    assert [(c.image_id, c.text) for c in captions] == [(0, "Half an emoji ?"), (None, "A cat")]
-    assert [item for _, item in skipped] == ["images 3", "annotations 3", "annotations 4"]
+    expected = [(0, "Half an emoji ?"), (None, "A cat"), (0, "")]
+    assert [(c.image_id, c.text) for c in captions] == expected
+    assert [item for _, item in skipped] == ["images 3", "annotations 3"]
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ class FakeCaptioner:
                 for slot, text in enumerate(["Dog", "<b>"])
             ]
             yield SimpleNamespace(
-                caption=caption, objects=found, words=words, confidence=number / 100
+                error=None, caption=caption, objects=found, words=words, confidence=number / 100
             )
 
 

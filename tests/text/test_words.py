@@ -66,7 +66,7 @@ def test_extending_keeps_old_ids():
 
 def test_another_vocabulary_of_the_same_size_is_refused(tmp_path):
     saved, other = Vocabulary((*RESERVED, "café")), Vocabulary((*RESERVED, "狗"))
-    saved.save(str(tmp_path))
-    assert Vocabulary.load(str(tmp_path), saved.digest) == saved
+    entries = saved.save(str(tmp_path))
+    assert Vocabulary.load(str(tmp_path), entries) == saved
     with pytest.raises(InputError, match=f"{saved.digest}.*{other.digest}"):
-        Vocabulary.load(str(tmp_path), other.digest)
+        Vocabulary.load(str(tmp_path), entries | {"vocabulary": other.digest})

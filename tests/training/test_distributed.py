@@ -18,20 +18,24 @@ from training import fit
 FLAGS = ["--hidden_size=16.0", "--max_steps=12", "--batch_size=7", "--checkpoint_every=4"]
 FLAGS += ["--optimizer=sgd", "--learning_rate=0.3", "--precision=float32"]
 
-DIES_AT_STEP_6 = """
+# A worker on other hardware than the chief's, which gets a signal during one step.
+ODD_WORKER = """
 import os, signal, sys
+from lil_tf import hardware
 from lil_tf.trainer import step
 from training import fit
 
-take_step = step.TrainingStep.__call__
+take_step, count_lanes = step.TrainingStep.__call__, hardware.count_lanes
 
-def die_or_step(self, batch, number, rate):
-    if number == 6:
-        os.kill(os.getpid(), signal.SIGKILL)
+def signal_and_step(self, batch, number, rate):
+    if number == {step}:
+        os.kill(os.getpid(), signal.{signal})
     return take_step(self, batch, number, rate)
 
-step.TrainingStep.__call__ = die_or_step
-fit.main(sys.argv[1:])
+step.TrainingStep.__call__ = signal_and_step
+hardware.count_lanes = lambda: count_lanes() + 1
+hardware.choose_precision = lambda wanted: "bfloat16"
+sys.exit(fit.main(sys.argv[1:]))
 """
 TWO_DEVICES = """
 import sys
@@ -65,11 +69,11 @@ def assert_same_weights(run, expected, precision="float32"):
         assert_allclose(found[name], expected[name], atol=1e-5 if precision == "float32" else 0.01)
 
 
-def start_job(stack, data, base, chief_program, *flags):
+def start_job(stack, data, base, worker_program, *flags):
     with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
         hosts = [[f"127.0.0.1:{free.getsockname()[1]}"] for free in (a, b)]
     cluster, tasks = dict(zip(("chief", "worker"), hosts, strict=True)), []
-    for role, program in (("chief", chief_program), ("worker", ["-m", "training.fit"])):
+    for role, program in (("chief", ["-m", "training.fit"]), ("worker", worker_program)):
         environment = {
             "TF_CONFIG": json.dumps({"cluster": cluster, "task": {"type": role, "index": 0}}),
             "AIP_CHECKPOINT_DIR": f"{base}/checkpoints/",
@@ -78,6 +82,8 @@ def start_job(stack, data, base, chief_program, *flags):
             "AIP_TENSORBOARD_LOG_DIR": f"{base}/{role}/logs/",
             "CLOUD_ML_HP_METRIC_FILE": f"{base}/{role}/output.metrics",
             "CLOUD_ML_TRIAL_ID": "3",
+            "no_grpc_proxy": "127.0.0.1",
+            "CUDA_VISIBLE_DEVICES": "-1",
         }
         command = [sys.executable, *program, f"--data={data}", *FLAGS, *flags]
         task = subprocess.Popen(
@@ -89,16 +95,20 @@ def start_job(stack, data, base, chief_program, *flags):
     return tasks
 
 
-def test_two_workers_resume_after_a_kill_and_equal_one_worker(data, one_worker, tmp_path):
-    with ExitStack() as stack:
-        chief, _ = start_job(stack, data, tmp_path, ["-c", DIES_AT_STEP_6])
-        log = chief.communicate(timeout=300)[1]
-        assert chief.returncode == -9, log
-    with ExitStack() as stack:
-        for task in start_job(stack, data, tmp_path, ["-m", "training.fit"]):
-            log = task.communicate(timeout=300)[1]
-            assert task.returncode == 0, log
-            assert "resuming at step 4" in log
+def test_two_unequal_workers_are_killed_stopped_and_resumed_and_equal_one(
+    data, one_worker, tmp_path
+):
+    for signal, step, codes, in_log in [
+        ("SIGKILL", 6, [134, -9], "another worker was lost"),
+        ("SIGTERM", 8, [143, 143], "resuming at step 4"),
+        ("SIGTERM", None, [0, 0], "in float32 on 2 CPUs, resuming at step 9"),
+    ]:
+        with ExitStack() as stack:
+            program = ["-c", ODD_WORKER.format(signal=signal, step=step)]
+            tasks = start_job(stack, data, tmp_path, program)
+            logs = [task.communicate(timeout=300)[1] for task in tasks]
+            assert [task.returncode for task in tasks] == codes, logs
+            assert in_log in logs[0]
 
     assert_same_weights(tmp_path / "checkpoints", one_worker)
     assert (tmp_path / "chief/model/saved_model.pb").exists()

@@ -158,6 +158,52 @@ def test_length_and_distinct_share(evaluate):
     assert scores["references"]["all"]["length"]["value"] == pytest.approx(expected)
 
 
+def test_invented_objects_and_content_words_by_hand(evaluate):
+    # The detector saw a dog in every photo.
+    references = [["a woman holds two cats"], ["a hot dog on a plate"], ["a red bus"]]
+    captions = ["a man holds a cat and a dog", "a man and a pizza on a plate", "a red bus"]
+    scores = evaluate({"ours": numbered(captions)}, references=references)["results"]["ours"]
+    expected = {
+        "chair_i": 2 / 6,  # The second photo's man and pizza.
+        "chair_s": 1 / 3,
+        "chair_i_references": 3 / 6,  # And the first one's dog.
+        "invented_people": 1 / 2,
+        "content_precision": 5 / 9,  # holds, cat; plate; red, bus
+        "content_recall": 5 / 9,
+    }
+    assert {name: scores["all"][name]["value"] for name in expected} == pytest.approx(expected)
+
+
+def test_invented_objects_are_missing_and_not_zero_in_another_language(evaluate):
+    scores = evaluate({"ours": numbered(["ein Hund"] * 2)}, references=[["eine Katze"]] * 2)
+    assert scores["results"]["ours"]["all"]["chair_s"] is None
+    assert "English" in scores["missing"]["Invented objects"]
+
+
+def test_cider_by_quarters_of_confidence(evaluate):
+    results = [row | {"confidence": 1 - row["image_id"] / 40} for row in numbered(CAPTIONS)]
+    scores = evaluate({"ours": results, "unsaid": numbered(CAPTIONS)})["results"]
+    pair = dict(enumerate(REFERENCES)), {i: [text] for i, text in enumerate(CAPTIONS)}
+    _, each = Cider().compute_score(*pair)
+    found = [scores["ours"]["all"][f"CIDEr_{name}"]["value"] for name in ("surest", "least_sure")]
+    assert found == pytest.approx([each[:10].mean(), each[30:].mean()])
+    assert scores["unsaid"]["all"]["CIDEr_surest"] is None
+
+
+def test_the_tiles_say_which_result_is_better(evaluate):
+    evaluate({"guess": numbered(CAPTIONS), "copy": numbered([own[0] for own in REFERENCES])})
+    assert "copy is better than guess" in evaluate.read("index.html")
+    evaluate({"guess": numbered(CAPTIONS), "same": numbered(CAPTIONS)})
+    assert "is better than" not in evaluate.read("index.html")
+
+
+def test_ids_match_as_names_do_in_prepare(evaluate):
+    names = [f"trip/ab{number}.JPG" for number in range(40)]
+    stems = [{"image_id": f"ab{i}", "caption": text} for i, text in enumerate(CAPTIONS)]
+    scores = evaluate({"plain": numbered(CAPTIONS), "stems": stems}, names=names)["results"]
+    assert scores["stems"] == scores["plain"]
+
+
 def test_the_median_halves_the_photos(evaluate):
     references = [["dog " * length] for length in (10, 11, 12, 30)]
     files = {"ours": numbered(["a dog"] * 4)}

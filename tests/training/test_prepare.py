@@ -120,7 +120,7 @@ def test_min_count_is_kept_where_it_covers_enough_or_was_asked_for(run, encoded)
     assert "appears 99 times" in run(f"{FROM_PHOTOS} --min-count 99", code=1).err
     assert not encoded
     assert "covers only 83%" in run(f"{FROM_PHOTOS} --min-count 5").err
-    assert len(Records.open("out").vocabulary) == 4 + 10
+    assert Records.open("out").vocabulary.is_word[4:].sum() == 10
     write("captions.csv", table([*((name, "A dog") for name in NAMES), (NAMES[0], "Rare")]))
     assert "2 words (--min-count 5)" in run(out="plenty").out
 
@@ -221,7 +221,8 @@ def test_a_photo_in_two_splits_is_named(run):
     write("train.txt", "\n".join(NAMES[:3]))
     write("val.txt", "p02.jpg\np04.jpg\np05.jpg\ngone.jpg")
     printed = run(f"{FROM_PHOTOS} --split train=train.txt --split dev=val.txt")
-    assert [line.split("split: ")[1] for line in printed.err.splitlines()[:2]] == [
+    warnings = [line for line in printed.err.splitlines() if line.startswith("Warning: one")]
+    assert [line.split("split: ")[1] for line in warnings] == [
         "p01.jpg (train) = p05.jpg (val)",
         "p02.jpg (train) = p02.jpg (val)",
     ]
@@ -236,7 +237,7 @@ def test_what_is_skipped_is_counted_and_listed_and_the_rest_goes_on(run):
     rows = [(name, "Unreadable" if name == "p01.jpg" else "A dog") for name in NAMES[:-1]]
     rows += [("p00.jpg.1", "Absent"), ("p02.jpg", "..."), ("p03.jpg", "a " * 501), ("", "Whose?")]
     write("captions.csv", table(rows))
-    printed = run(f"{FROM_PHOTOS} --min-count 1")
+    printed = run(f"{FROM_PHOTOS} --min-count 1 --style lower")
     assert Path("out/skipped.txt").read_text().splitlines() == [
         "photos that could not be read: p01.jpg: it is cut short",
         "captions that name no photo: line 43",
@@ -496,7 +497,7 @@ def test_the_summary_survives_an_ascii_terminal(monkeypatch):
         (f"{FROM_PHOTOS} --workers 2", "needs --worker, from 0 to 1"),
         (f"{FROM_PHOTOS} --workers 2 --worker 2", "needs --worker, from 0 to 1"),
         (f"{FROM_PHOTOS} --min-count 0", "1 or more"),
-        (f"{FROM_PHOTOS} --encoder vgg16 --encoder-weights gone.h5", "gone.h5 does not exist"),
+        (f"{FROM_PHOTOS} --encoder vgg16 --encoder-weights gone.h5", "gone.h5 is not a local"),
         (f"{FROM_FEATURES} --precision bfloat16", "not to --features"),
     ],
 )

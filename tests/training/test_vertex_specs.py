@@ -1,5 +1,6 @@
 """The specs in training/deploy, against Google's own message types. Nothing is sent anywhere."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -33,6 +34,27 @@ def test_the_job_has_one_chief_and_workers_that_run_the_same_command(types):
     assert job.base_output_directory.output_uri_prefix.startswith("gs://")
 
 
+def test_the_gpu_job_pairs_its_gpu_with_a_machine_that_takes_it(types):
+    (pool,) = parse("job-gpu.yaml", types.CustomJobSpec).worker_pool_specs
+    machine = pool.machine_spec
+    assert machine.accelerator_type == types.AcceleratorType.NVIDIA_L4
+    assert (machine.machine_type, machine.accelerator_count) == ("g2-standard-8", 1)
+
+
+def test_tuning_gets_each_report_and_only_in_a_trial(tmp_path, monkeypatch):
+    file = tmp_path / "new" / "output.metrics"
+    monkeypatch.setattr("hypertune.hypertune._DEFAULT_METRIC_PATH", str(file))
+    vertex.Tuning().report(0.5, 1)
+    assert not file.parent.exists()
+    monkeypatch.setenv("CLOUD_ML_TRIAL_ID", "3")
+    tuning = vertex.Tuning()
+    tuning.report(0.25, 10)
+    tuning.report(0.5, 20)
+    reports = map(json.loads, file.read_text().splitlines())
+    found = [(report["trial"], report["global_step"], report["val_cider"]) for report in reports]
+    assert found == [("3", "10", "0.25"), ("3", "20", "0.5")]
+
+
 def test_the_study_maximises_the_metric_that_fit_reports(types):
     tuning = parse("tuning.yaml", types.HyperparameterTuningJob)
     (metric,) = tuning.study_spec.metrics
@@ -43,7 +65,8 @@ def test_the_study_maximises_the_metric_that_fit_reports(types):
 def test_fit_takes_the_flags_of_the_job_and_of_every_trial(types, monkeypatch):
     monkeypatch.setattr(fit, "run_command", lambda parser, _, argv: parser.parse_args(argv))
     tuning = parse("tuning.yaml", types.HyperparameterTuningJob)
-    for job in parse("job.yaml", types.CustomJobSpec), tuning.trial_job_spec:
+    jobs = [parse(file, types.CustomJobSpec) for file in ("job.yaml", "job-gpu.yaml")]
+    for job in *jobs, tuning.trial_job_spec:
         command, *arguments = job.worker_pool_specs[0].container_spec.args
         assert command == "fit"
         assert fit.main(arguments).data.startswith("gs://")

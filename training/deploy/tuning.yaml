@@ -1,5 +1,6 @@
 # A HyperparameterTuningJob. Replace PROJECT and BUCKET.
 # The gcloud command gives its name and trial counts. Each parameterId reaches `fit` as a flag.
+# For a GPU, take the machineSpec and the image of job-gpu.yaml.
 studySpec:
   metrics:
     - metricId: val_cider
