@@ -42,6 +42,7 @@ setup(
         "demo": ["scikit-image>=0.25"],
         "ui": ["flask>=3.1,<4"],
         "dev": [
+            "datasets",
             "google-cloud-aiplatform",
             "hypothesis",
             "mypy",

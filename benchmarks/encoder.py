@@ -35,9 +35,9 @@ def _median_ms(work: Callable[..., object], inputs: Sequence[object]) -> float:
 def _measure(precision: str, paths: Sequence[str]) -> dict[str, Any]:
     import tensorflow as tf
 
-    from lil_tf.vision.decoding import decode_photo
     from lil_tf.vision.encoder import Encoder
     from lil_tf.vision.encoding import Encoding
+    from lil_tf.vision.pixels import read_pixels
 
     start = time.perf_counter()
     encoder = Encoder(DEFAULT_ENCODER, precision=precision)
@@ -54,14 +54,14 @@ def _measure(precision: str, paths: Sequence[str]) -> dict[str, Any]:
 
     first_photo = _seconds(encode, paths[:1])
     contents = [tf.io.read_file(path) for path in paths[:_SINGLE_PHOTOS]]
-    photos = [decode_photo(content)[0] for content in contents]
+    photos = [read_pixels(content)[0] for content in contents]
     return {
         "load_s": round(load, 2),
         "trace_and_first_photo_s": round(first_photo, 2),
         "one_photo_ms": _median_ms(encode, [[path] for path in paths[:_SINGLE_PHOTOS]]),
         "photos_per_second": round(len(paths) / _seconds(encode, paths), 2),
         "stages_ms": {
-            "decode": stage(decode_photo, contents),
+            "decode": stage(read_pixels, contents),
             "detector": stage(encoder._detector, photos),
             "backbone": stage(encoder._backbone.describe, photos),
         },

@@ -14,15 +14,18 @@ if TYPE_CHECKING:
     from lil_tf.api.fitting import fit
     from lil_tf.api.predicting import predict
     from lil_tf.api.preparing import prepare
+    from lil_tf.api.training import train
     from lil_tf.features import PhotoFeatures
     from lil_tf.inference.captioner import Captioner
     from lil_tf.models.layers import InnerLSTM, OuterLSTM
+    from lil_tf.models.sequence import LSTMInLSTM
 
 __version__ = "0.2.0"
 __all__ = [
     "Captioner",
     "InnerLSTM",
     "InputError",
+    "LSTMInLSTM",
     "OuterLSTM",
     "PhotoFeatures",
     "evaluate",
@@ -30,12 +33,14 @@ __all__ = [
     "fit",
     "predict",
     "prepare",
+    "train",
 ]
 
 # Loaded on first use, because they bring TensorFlow with them and --help must be instant.
 _HOMES = {
     "Captioner": "inference.captioner",
     "InnerLSTM": "models.layers",
+    "LSTMInLSTM": "models.sequence",
     "OuterLSTM": "models.layers",
     "PhotoFeatures": "features",
     "evaluate": "api.evaluating",
@@ -43,6 +48,7 @@ _HOMES = {
     "fit": "api.fitting",
     "predict": "api.predicting",
     "prepare": "api.preparing",
+    "train": "api.training",
 }
 
 

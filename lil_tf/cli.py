@@ -9,7 +9,8 @@ from lil_tf import __version__
 
 _COMMANDS = {
     "caption": ("serving.caption", "describe photos with the general model or your own"),
-    "ui": ("serving.ui", "try photos on a local web page"),
+    "ui": ("serving.ui", "caption photos and correct the captions on a local web page"),
+    "train": ("training.train", "teach a model your photos' captions, in one step"),
     "prepare": ("training.prepare", "turn photos and captions into records"),
     "fit": ("training.fit", "train a model on records"),
     "predict": ("training.predict", "write a results file for records or photos"),

@@ -19,7 +19,9 @@ STYLES = ("written", "sentence", "lower")
 SIDECARS = (".txt", ".caption")
 LONG_ABOVE = 8.0
 CHECKPOINT_EVERY = 200
-LENGTHS = ("any", "short", "long")  # A length class is its position here.
+LENGTH_CLASSES = ("any", "short", "long")  # What a model learns. A class is its position here.
+LENGTHS = (*LENGTH_CLASSES, "paragraph")
+PRECISIONS = ("float32", "bfloat16")
 DEFAULT_EPOCHS = 6
 FEWEST_DEFAULT_STEPS = 300
 
@@ -69,6 +71,9 @@ class Architecture(_Checked):
         "lil: read the objects before every word, or an ablation of that",
         choices=("reread", "once", "shuffled", "none"),
     )
+    inner_cell: str = _setting(
+        "", "the name under which Keras knows an InnerLSTM's subclass", flag=False
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -108,7 +113,9 @@ class Training(_Checked):
 
 @dataclass(frozen=True)
 class Decoding(_Checked):
-    length: str = _setting("any", "ask for a shorter or a fuller caption", choices=LENGTHS)
+    length: str = _setting(
+        "any", "ask for a shorter or a fuller caption, or several sentences", choices=LENGTHS
+    )
     beam_width: int = _setting(3, "beams, or samples", low=1, high=MAX_BEAM_WIDTH)
     min_length: int = _setting(
         0, "fewest words; 0 leaves it to --length", low=0, high=MAX_CAPTION_WORDS
@@ -175,6 +182,8 @@ def add_flags(parser: argparse.ArgumentParser, settings: Any) -> None:
     group = parser.add_argument_group(settings.__name__.lower())
     for setting in fields(settings):
         rules = setting.metadata
+        if not rules.get("flag", True):
+            continue
         options: dict[str, Any]
         if rules["kind"] is bool:
             options = {"action": argparse.BooleanOptionalAction}
@@ -229,6 +238,22 @@ def add_run_flags(parser: argparse.ArgumentParser, default: str | None) -> None:
         + (f" (default: {default})" if default else ""),
     )
     add_encoder_weights_flag(parser)
+
+
+def add_speed_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--fast", action="store_true", help="skip the object detector: faster, and a little worse"
+    )
+    add_precision_flag(parser)
+
+
+def add_precision_flag(parser: Any) -> None:
+    parser.add_argument(
+        "--precision",
+        choices=PRECISIONS,
+        default=PRECISIONS[0],
+        help="of the encoder (default: %(default)s); bfloat16 is faster where the processor has it",
+    )
 
 
 def add_encoder_weights_flag(parser: Any) -> None:

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import posixpath
 import uuid
 import zipfile
@@ -17,6 +18,10 @@ from lil_tf.errors import InputError
 PARTIAL_SUFFIX = ".partial"
 
 join = posixpath.join
+
+
+def same_place(one: str, other: str) -> bool:
+    return os.path.realpath(one) == os.path.realpath(other)
 
 
 def read_bytes(path: str) -> bytes:

@@ -24,7 +24,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     add("photos", nargs="+", metavar="PHOTO_OR_FOLDER")
     add_run_flags(parser, DEFAULT_RUN)
     add_speed_flags(parser)
-    add("--objects", action="store_true", help="also describe each detected object, on its own line")
+    add(
+        "--objects", action="store_true", help="also describe each detected object, on its own line"
+    )
     add("--quiet", action="store_true", help="show no progress bar")
 
     group = parser.add_argument_group("saving")

@@ -102,7 +102,10 @@ class Client:
         options = asdict(decoding)
         if decoding.prefix or decoding.ban:  # Without these, an export of any age will do.
             text = urlencode(options | _composed(decoding), doseq=True, quote_via=quote)
-            signature, options = signature.replace("describe", "caption"), {"options": text.encode()}
+            signature, options = (
+                signature.replace("describe", "caption"),
+                {"options": text.encode()},
+            )
         rows = (row | options for row in rows)
         return map(_reply, self._connection.predict(signature, rows, self._batch_size))
 

@@ -6,19 +6,14 @@ from collections.abc import Sequence
 
 import lil_tf
 from lil_tf.command import Parser, given, run_command
-from lil_tf.settings import add_run_flags
-from lil_tf.vision.encoder import PRECISIONS
+from lil_tf.settings import add_run_flags, add_speed_flags
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = Parser("export", __doc__)
     add_run_flags(parser, default="shipped")
     parser.add_argument("--out", required=True, metavar="DIR", help="gets DIR/1, then DIR/2, ...")
-    parser.add_argument(
-        "--precision",
-        choices=PRECISIONS,
-        help="of the encoder (default: float32); bfloat16 is faster only where the server has it",
-    )
+    add_speed_flags(parser)
     return run_command(parser, _export, argv)
 
 

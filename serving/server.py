@@ -6,11 +6,13 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from lil_tf.command import Parser, run_command
 from lil_tf.errors import InputError
+from lil_tf.settings import PathLike
 
 if TYPE_CHECKING:
     from serving.local.models import Models
@@ -19,6 +21,25 @@ GRACE_SECONDS = 8
 SECONDS_TO_EXIT = 1
 
 _log = logging.getLogger("lil_tf")
+
+
+@contextmanager
+def serving(model_base_path: PathLike, model_name: str = "lil") -> Iterator[str]:
+    """Serves an export's newest version over gRPC from this process. Yields the `Client` target."""
+    from tensorflow_serving.config.model_server_config_pb2 import ModelConfig
+
+    from serving.local.grpc_service import make_grpc_server
+    from serving.local.models import Models
+
+    models = Models([ModelConfig(name=model_name, base_path=os.fspath(model_base_path))])
+    _load_first_versions(models)
+    server = make_grpc_server(models)
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    try:
+        yield f"127.0.0.1:{port}"
+    finally:
+        server.stop(GRACE_SECONDS).wait()
 
 
 def main(argv: Sequence[str] | None = None) -> int:

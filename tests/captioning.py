@@ -21,19 +21,22 @@ WORDS = ("a", "the", "dog", "cat", "café", "runs", "sleeps", "狗", "<b>", "on"
 
 
 @cache
-def shared_encoder():
-    encoder = Encoder("dinov2-small")
+def _one(encoder):
     encoder.fetch()  # Now, so that no test's output has the notice of a first download.
     return encoder
+
+
+def shared_encoder():
+    return _one(Encoder("dinov2-small"))
 
 
 @pytest.fixture(scope="module", autouse=True)
 def one_encoder():
     """Loading and tracing the real encoder takes seconds, so every command gets the same one."""
-    shared = shared_encoder()
+    shared_encoder()
 
     def reuse(*arguments):
-        return shared if Encoder(*arguments) == shared else Encoder(*arguments)
+        return _one(Encoder(*arguments))
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("lil_tf.models.runs.Encoder", reuse)

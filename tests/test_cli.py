@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-COMMANDS = "caption ui prepare fit predict evaluate export server client"
+COMMANDS = "caption ui train prepare fit predict evaluate export server client"
 HELP = """
 import sys
 from lil_tf.cli import main

@@ -9,8 +9,9 @@ from collections.abc import Sequence
 
 import lil_tf
 from lil_tf.command import Parser, given, run_command, whole_number
-from lil_tf.settings import STYLES, add_encoder_weights_flag
-from lil_tf.vision.encoder import DEFAULT_ENCODER, ENCODERS, PRECISIONS
+from lil_tf.settings import add_encoder_weights_flag, add_precision_flag
+from lil_tf.vision.encoder import DEFAULT_ENCODER, ENCODERS
+from training.caption_flags import add_caption_flags
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -32,7 +33,8 @@ def _parser() -> Parser:
     add("--out", required=True, metavar="DIR", help="the folder of records to write")
     add("--overwrite", action="store_true", help="replace records that have other inputs")
 
-    add = parser.add_argument_group("captions and splits").add_argument
+    group = parser.add_argument_group("captions and splits")
+    add = group.add_argument
     add(
         "--split",
         action="append",
@@ -49,22 +51,7 @@ def _parser() -> Parser:
         metavar="N",
         help="rarer words become unknown (5, or less if there are few captions)",
     )
-    add(
-        "--style",
-        choices=STYLES,
-        help="how a model of these records writes: as the captions are written (the default), in "
-        "sentences with a capital and a stop, or in plain lower case",
-    )
-    add("--encoding", default="utf-8", metavar="NAME", help="of captions and lists (utf-8)")
-    add("--photo-column", metavar="COLUMN", help="a heading, a JSON key or a number from 1")
-    add(
-        "--caption-column",
-        action="append",
-        default=[],
-        metavar="COLUMN",
-        help="likewise; repeat it to use several columns",
-    )
-    add("--split-column", metavar="COLUMN", help='likewise, or "none" to ignore the splits')
+    add_caption_flags(group)
 
     group = parser.add_argument_group("encoder")
     add = group.add_argument
@@ -74,7 +61,7 @@ def _parser() -> Parser:
         help=f"({DEFAULT_ENCODER}); with --features, the encoder that made them, if it is ours",
     )
     add_encoder_weights_flag(group)
-    add("--precision", choices=PRECISIONS, default="float32", help="(float32)")
+    add_precision_flag(group)
 
     add = parser.add_argument_group("several machines").add_argument
     add("--workers", type=whole_number, default=1, metavar="N", help="how many share the work")

@@ -14,6 +14,7 @@ def export(
     run: PathLike | Sequence[PathLike] | None = None,
     encoder_weights: PathLike | None = None,
     precision: str = "float32",
+    fast: bool = False,
 ) -> str:
     """Writes a run, or an ensemble, as the next version in `out`. Returns that version's folder.
 
@@ -21,4 +22,4 @@ def export(
     """
     runs = [load_run(name) for name in listed(run) or ["shipped"]]
     weights = os.fspath(encoder_weights) if encoder_weights else None
-    return write_next_version(runs, os.fspath(out), weights, precision)
+    return write_next_version(runs, os.fspath(out), weights, precision, fast)

@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from dataclasses import asdict
 from typing import Any
 
+import keras
 import tensorflow as tf
 
 from lil_tf import hardware, storage
@@ -43,9 +44,10 @@ def fit(
 ) -> dict[str, Any]:
     """Trains a model on records, or goes on with the run in `out`.
 
-    `settings` are the flags of the architecture and of training, such as hidden_size=256. Returns
-    the run's folder as "run", and its history: "step", "best_cider" and "validations". Ctrl-C and
-    SIGTERM save a checkpoint, then raise KeyboardInterrupt.
+    `settings` are the flags of the architecture and of training, such as hidden_size=256, and
+    `inner_cell`, a registered subclass of InnerLSTM. Returns the run's folder as "run", and its
+    history: "step", "best_cider" and "validations". Ctrl-C and SIGTERM save a checkpoint, then
+    raise KeyboardInterrupt.
     """
     out = os.fspath(out or os.environ.get("AIP_CHECKPOINT_DIR") or "run")
     weights = os.fspath(encoder_weights) if encoder_weights else None
@@ -59,6 +61,8 @@ def fit(
     defaults = (FINE_TUNING | asdict(parent.architecture) if parent else {}) | PRESETS.get(
         preset or "", {}
     )
+    if isinstance(cell := settings.get("inner_cell"), type):
+        settings["inner_cell"] = keras.saving.get_registered_name(cell)
     architecture, training = from_keywords(settings, Architecture, Training, defaults=defaults)
     beginning = begin(records, architecture, training, parent)
     model_folder = os.environ.get("AIP_MODEL_DIR") if cluster.is_chief else None

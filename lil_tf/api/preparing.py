@@ -15,7 +15,7 @@ from lil_tf.data.sources import PhotoFolder, PhotosInMemory, Source, StoredFeatu
 from lil_tf.data.splits import read_split_list, split_named
 from lil_tf.errors import InputError
 from lil_tf.locks import exclusive
-from lil_tf.settings import STYLES, PathLike, listed
+from lil_tf.settings import PathLike, listed
 from lil_tf.vision.contents import PhotoSource
 from lil_tf.vision.encoder import DEFAULT_ENCODER, Encoder
 
@@ -54,8 +54,6 @@ def prepare(
         raise InputError("give --images or --features, not both")
     if features and (encoder_weights or precision != "float32"):
         raise InputError("--encoder-weights and --precision apply to --images, not to --features")
-    if style not in (None, *STYLES):
-        raise InputError(f"--style is {style!r}; it must be one of {', '.join(STYLES)}")
     if not os.fspath(out):
         raise InputError("--out is empty")
     if not (images or features):
@@ -64,11 +62,7 @@ def prepare(
     source: Source
     if images:
         weights = os.fspath(encoder_weights) if encoder_weights else None
-        chosen = Encoder(encoder or DEFAULT_ENCODER, weights, precision)
-        if isinstance(images, Mapping):
-            source = PhotosInMemory(images, chosen)
-        else:
-            source = PhotoFolder(os.fspath(images), chosen)
+        source = photo_source(images, Encoder(encoder or DEFAULT_ENCODER, weights, precision))
     else:
         source = StoredFeatures(os.fspath(features or ""), encoder)
     columns = ColumnFlags(photo_column, listed(caption_column), split_column)
@@ -88,6 +82,12 @@ def prepare(
             workers=workers,
         )
     return {"records": os.fspath(out), "encoded": source.encoded, "summary": summary}
+
+
+def photo_source(images: PathLike | Mapping[str, PhotoSource], encoder: Encoder) -> Source:
+    if isinstance(images, Mapping):
+        return PhotosInMemory(images, encoder)
+    return PhotoFolder(os.fspath(images), encoder)
 
 
 def _check_numbers(min_count: int | None, workers: int, worker: int | None) -> None:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from lil_tf.data.entries import Caption, Skipped, excerpt
 from lil_tf.data.names import NameIndex, match_names
 from lil_tf.data.sources import Source
-from lil_tf.data.splits import complete_splits, seeded_order, split_named
+from lil_tf.data.splits import Splitter, complete_splits, seeded_order, split_named
 from lil_tf.errors import InputError
 from lil_tf.limits import MAX_CAPTION_WORDS
 from lil_tf.text.words import composed, tokenize
@@ -83,6 +83,7 @@ def make_plan(
     source: Source,
     lists: Sequence[SplitList],
     seed: int,
+    complete: Splitter = complete_splits,
 ) -> Plan:
     skipped = [*skipped, *source.passed_over]
     photos = _gather(captions, source, skipped)
@@ -90,7 +91,7 @@ def make_plan(
         first = next((f" Skipped {reason}, such as {item}." for reason, item in skipped), "")
         raise InputError(f"found no usable caption of a photo in {source.path}.{first}")
 
-    members = complete_splits(photos, _given_splits(photos, lists, skipped), seed)
+    members = complete(photos, _given_splits(photos, lists, skipped), seed)
     used = sorted(set().union(*members.values()))
     skipped += [Skipped("photos in no split", excerpt(n)) for n in sorted(photos.keys() - used)]
     splits = {

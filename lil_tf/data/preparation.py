@@ -11,7 +11,7 @@ from lil_tf import storage
 from lil_tf.data.entries import Skipped, excerpt
 from lil_tf.data.plan import Plan, PlannedPhoto, PlannedShard
 from lil_tf.data.records import Record, Records, Shard, write_shard
-from lil_tf.data.sources import Photos, Source
+from lil_tf.data.sources import PhotosByName, Source
 from lil_tf.data.summary import full_list, sample_of, summarize
 from lil_tf.data.word_counts import (
     DEFAULT_MIN_COUNT,
@@ -40,10 +40,12 @@ def write_records(
     min_count: int | None,
     style: str | None,
     overwrite: bool,
-    worker: int,
-    workers: int,
+    worker: int = 0,
+    workers: int = 1,
 ) -> str:
     """Does this worker's share, and returns what to tell the user."""
+    if style not in (None, *STYLES):
+        raise InputError(f"--style is {style!r}; it must be one of {', '.join(STYLES)}")
     choose_min_count(count_words(plan.splits["train"]), min_count)  # Fail now, not hours later.
     own = plan.shards[worker::workers]
     planned = [photo for shard in own for photo in shard.photos]
@@ -149,7 +151,7 @@ def _publish(
         encoder_digest=source.encoder_digest,
     )
     records.publish()
-    if isinstance(source, Photos):
+    if isinstance(source, PhotosByName):
         _log.info(f"Encoded {source.encoded:,} photos. The others' features were known already.")
     return summarize(records, splits, min_count, skipped, list_path)
 

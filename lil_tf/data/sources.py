@@ -43,7 +43,7 @@ class Source(Protocol):
         """For each photo its features, or why it has none."""
 
 
-class Photos:
+class PhotosByName:
     """Photos by name, each a path or the bytes of a file."""
 
     passed_over: Sequence[Skipped] = ()
@@ -79,10 +79,10 @@ class Photos:
         return self._encoding.each(self._photos[name] for name in names)
 
 
-class PhotoFolder(Photos):
+class PhotoFolder(PhotosByName):
     def __init__(self, path: str, encoder: Encoder) -> None:
         if not tf.io.gfile.isdir(path):
-            raise InputError(f"--images {path} is not a folder")
+            raise InputError(f"{path} is not a folder of photos")
         listing = list_folder(path)
         super().__init__(path, {name: storage.join(path, name) for name in listing.photos}, encoder)
         self.passed_over = [
@@ -92,7 +92,7 @@ class PhotoFolder(Photos):
         ]
 
 
-class PhotosInMemory(Photos):
+class PhotosInMemory(PhotosByName):
     def __init__(self, photos: Mapping[str, Any], encoder: Encoder) -> None:
         contents: dict[str, str | bytes] = {}
         for name, photo in photos.items():

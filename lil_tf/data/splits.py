@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from lil_tf.data.columns import ColumnFlags, known_headings
 from lil_tf.data.delimited import Row, cell_value, split_rows
@@ -18,6 +18,10 @@ from lil_tf.errors import InputError
 _SPLITS = ("train", "val", "test")
 _FEWEST_TO_SPLIT = 10
 _MOST_HELD_OUT = 5000
+_LASTING_SHARE = 0.15
+
+# The photos, those that the user put in each split, and a seed -> every split that has photos.
+Splitter = Callable[[Iterable[str], Mapping[str, set[str]], int], dict[str, set[str]]]
 
 _log = logging.getLogger("lil_tf")
 
@@ -91,6 +95,19 @@ def complete_splits(
             splits[split] = set(order[index * size : (index + 1) * size])
             splits["train"] -= splits[split]
             _log.info(f"No {split} split was given: drew {size:,} photos with --seed {seed}.")
+    return {split: members for split, members in splits.items() if members}
+
+
+def lasting_splits(
+    names: Iterable[str], given: Mapping[str, set[str]], seed: int
+) -> dict[str, set[str]]:
+    """Like `complete_splits`, but more photos move none, and only a test split is drawn."""
+    val, test = set(given.get("val", ())), set(given.get("test", ()))
+    train = set(names) - val - test
+    test = test or held_out(train, _LASTING_SHARE, seed)
+    if not train - test:
+        raise InputError("every photo is held out, so none is left to learn from. Add more.")
+    splits = {"train": train - test, "val": val, "test": test}
     return {split: members for split, members in splits.items() if members}
 
 

@@ -190,7 +190,9 @@ def _count(
     return dict(zip(texts.systems, tallies, strict=True)), reference_tallies, missing
 
 
-def _by_confidence(results: list[Result], cider: np.ndarray, chosen: np.ndarray) -> dict[str, Tally]:
+def _by_confidence(
+    results: list[Result], cider: np.ndarray, chosen: np.ndarray
+) -> dict[str, Tally]:
     """CIDEr of the quarters of the chosen photos that a system is least and most sure of."""
     sureness = [result.get("confidence") for result in results]
     size = int(chosen.sum()) // 4

@@ -14,7 +14,7 @@ from lil_tf.errors import InputError
 from lil_tf.inference.results import Result
 
 
-class Photo(NamedTuple):
+class ScoredPhoto(NamedTuple):
     """A record without its feature vectors, which would fill the memory."""
 
     name: str
@@ -25,7 +25,7 @@ class Photo(NamedTuple):
 
 
 class Matched(NamedTuple):
-    photos: list[Photo]  # Those that every file has.
+    photos: list[ScoredPhoto]  # Those that every file has.
     systems: dict[str, list[Result]]  # By a short name for the file; one result a photo.
     warnings: list[str]
 
@@ -33,7 +33,8 @@ class Matched(NamedTuple):
 def match(files: Mapping[str, Sequence[Result]], records: Iterable[Record], split: str) -> Matched:
     """files: each path's results. A result names its photo by id, or as a caption file would."""
     photos = [
-        Photo(r.name, r.image_id, r.captions, r.features.boxes, r.features.labels) for r in records
+        ScoredPhoto(r.name, r.image_id, r.captions, r.features.boxes, r.features.labels)
+        for r in records
     ]
     found, warnings = [], []
     for path, results in files.items():
@@ -63,7 +64,7 @@ def match(files: Mapping[str, Sequence[Result]], records: Iterable[Record], spli
     return Matched([photos[index] for index in shared], systems, warnings)
 
 
-def _indices(results: Sequence[Result], photos: Sequence[Photo]) -> dict[str, int]:
+def _indices(results: Sequence[Result], photos: Sequence[ScoredPhoto]) -> dict[str, int]:
     """Each id that fits one of the photos, with that photo's index."""
     exact = {str(key): i for i, p in enumerate(photos) for key in (p.name, p.image_id)}
     by_name = {photo.name: index for index, photo in enumerate(photos)}

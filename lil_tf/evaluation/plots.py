@@ -19,7 +19,12 @@ class Plot(NamedTuple):
     whiskers: dict[int | None, list[tuple[float, float, float]]]  # x, and the ends of an interval.
 
 
-def line_plot(title: str, x_label: str, curves: Mapping[int | None, Curve], spans: Mapping[int | None, Spans] | None = None) -> Plot:
+def line_plot(
+    title: str,
+    x_label: str,
+    curves: Mapping[int | None, Curve],
+    spans: Mapping[int | None, Spans] | None = None,
+) -> Plot:
     """Plots percentages against whole numbers."""
     spans = spans or {}
     xs = [x for curve in curves.values() for x in curve] or [1]

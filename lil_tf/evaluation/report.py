@@ -14,13 +14,18 @@ import tensorflow as tf
 from lil_tf import storage
 from lil_tf.errors import InputError
 from lil_tf.evaluation import tables
-from lil_tf.evaluation.comparison import CONFIDENCE_METRICS, STANDARD_METRICS, TRUTH_METRICS, Comparison
+from lil_tf.evaluation.comparison import (
+    CONFIDENCE_METRICS,
+    STANDARD_METRICS,
+    TRUTH_METRICS,
+    Comparison,
+)
 from lil_tf.evaluation.nouns import POSITIONS
 from lil_tf.evaluation.plots import Curve, Plot, Spans, line_plot
 from lil_tf.evaluation.tally import RESAMPLES
 from lil_tf.evaluation.triplets import TRIPLET_METRICS
-from lil_tf.vision.decoding import decode_photo
 from lil_tf.vision.labels import LABELS
+from lil_tf.vision.pixels import read_pixels
 
 _CASES = 6
 _THUMBNAIL_SIDE = 400
@@ -96,7 +101,9 @@ def _noun_plots(comparison: Comparison) -> list[Plot]:
         for number, scores in enumerate(comparison.scores.values()):
             own = {k: score for k in POSITIONS if (score := scores["all"][f"{metric}_{k}"])}
             curves[number] = {k: 100 * score.value for k, score in own.items()}
-            spans[number] = {k: (100 * (s.low or 0), 100 * s.high) for k, s in own.items() if s.high}
+            spans[number] = {
+                k: (100 * (s.low or 0), 100 * s.high) for k, s in own.items() if s.high
+            }
         return line_plot(title, "k", curves, spans)
 
     return [
@@ -126,7 +133,7 @@ def _thumbnails(folder: str, names: Iterable[str]) -> dict[str, _Thumbnail]:
 
 def _thumbnail(content: bytes) -> _Thumbnail:
     try:
-        pixels, reason = decode_photo(tf.constant(content))
+        pixels, reason = read_pixels(tf.constant(content))
     except tf.errors.InvalidArgumentError:
         raise InputError("its pixels cannot be decoded") from None
     if problem := reason.numpy().decode():

@@ -29,8 +29,8 @@ def find_errors(features: Features, options: Options, knows_lengths: bool) -> tf
     """The first rule that each row breaks, or "": string [B]."""
     rules = [*_feature_rules(features), *_option_rules(options)]
     if not knows_lengths:
-        reason = "length must be any: this model was trained without length classes"
-        rules.append((tf.equal(options.length, "any"), reason))
+        reason = "length must be any or paragraph: this model was trained without length classes"
+        rules.append(((options.length == "any") | (options.length == "paragraph"), reason))
     errors = tf.zeros_like(options.length)
     for kept, reason in reversed(rules):
         errors = tf.where(kept, errors, reason)

@@ -19,22 +19,26 @@ _log = logging.getLogger("lil_tf")
 
 def write_saved_model(runs: Sequence[Run], folder: str, encoder_weights: str | None = None) -> None:
     """Leaves saved_model.pb directly in `folder`, replacing any that is there."""
-    with _checked_export(runs, encoder_weights, "float32") as export:
+    with _checked_export(runs, encoder_weights) as export:
         publishing.copy_saved_model(export, folder)
 
 
 def write_next_version(
-    runs: Sequence[Run], base: str, encoder_weights: str | None = None, precision: str = "float32"
+    runs: Sequence[Run],
+    base: str,
+    encoder_weights: str | None = None,
+    precision: str = "float32",
+    fast: bool = False,
 ) -> str:
     """Adds a numbered version to `base`, and returns its folder."""
     publishing.check_base(base)
-    with _checked_export(runs, encoder_weights, precision) as export:
+    with _checked_export(runs, encoder_weights, precision, fast) as export:
         return publishing.publish_version(export, base)
 
 
 @contextmanager
 def _checked_export(
-    runs: Sequence[Run], encoder_weights: str | None, precision: str
+    runs: Sequence[Run], encoder_weights: str | None, precision: str = "float32", fast: bool = False
 ) -> Iterator[Path]:
     ensemble, run = Ensemble.of(runs), runs[0]
     if encoder_weights and not run.encoder:
@@ -42,7 +46,7 @@ def _checked_export(
     if not run.encoder:
         _log.info("The run's features have no known encoder, so the export takes features only.")
     _log.info("Writing the export")
-    encoder = run.make_encoder(encoder_weights, precision).networks if run.encoder else None
+    encoder = run.make_encoder(encoder_weights, precision, fast).networks if run.encoder else None
     signatures = make_signatures(ensemble, encoder)
 
     # Only the bare variables are tracked. Tracking a Keras 3 model either stores its weights

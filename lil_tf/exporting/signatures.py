@@ -76,7 +76,7 @@ def _describe(
     ensemble: Ensemble, features: Features, options: Options, errors: tf.Tensor
 ) -> _Tensors:
     features = rows.clear_unused_slots(features)
-    broken_rules = rows.find_errors(features, options, len(ensemble.lengths) > 1)
+    broken_rules = rows.find_errors(features, options, "long" in ensemble.lengths)
     errors = tf.where(tf.equal(errors, ""), broken_rules, errors)
     good = tf.equal(errors, "")
     features = Features(*(rows.keep(good, values) for values in features))

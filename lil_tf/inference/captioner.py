@@ -48,8 +48,15 @@ class Captioner:
     >>> Captioner.load().caption(["beach.jpg", "holiday/"], length="long")
     """
 
-    def __init__(self, runs: Sequence[Run], encoder_weights: PathLike | None = None) -> None:
-        self.runs, self._encoder_weights = runs, encoder_weights and os.fspath(encoder_weights)
+    def __init__(
+        self,
+        runs: Sequence[Run],
+        encoder_weights: PathLike | None = None,
+        precision: str = "float32",
+        fast: bool = False,
+    ) -> None:
+        self.runs, self._precision, self._fast = runs, precision, fast
+        self._encoder_weights = os.fspath(encoder_weights) if encoder_weights else None
         self.decoder = Decoder(Ensemble.of(runs), count_lanes())
         self.lengths = self.decoder.ensemble.lengths
         self._grounder = Grounder(self.decoder)
@@ -60,12 +67,16 @@ class Captioner:
         run: PathLike | Sequence[PathLike] | None = None,
         *,
         encoder_weights: PathLike | None = None,
+        precision: str = "float32",
+        fast: bool = False,
     ) -> "Captioner":
         """Loads a run's folder, "general" (the default) or "shipped", or a list of them.
 
-        `encoder_weights` is a local copy of the encoder's weights.
+        `encoder_weights` is a local copy of the encoder's weights, and `precision` its arithmetic.
+        `fast` skips the object detector.
         """
-        return cls([load_run(name) for name in listed(run) or [DEFAULT_RUN]], encoder_weights)
+        runs = [load_run(name) for name in listed(run) or [DEFAULT_RUN]]
+        return cls(runs, encoder_weights, precision, fast)
 
     def caption(self, photos: Photos, **options: Any) -> list[str]:
         """One caption for each photo. An unreadable photo raises InputError."""
@@ -87,6 +98,8 @@ class Captioner:
         """
         (decoding,) = from_keywords(options, Decoding)
         self.decoder.check(decoding)
+        if objects and self._fast:
+            raise InputError("--objects needs the detector, which --fast skips")
         if batch_size < 1:
             raise InputError(f"batch_size is {batch_size}; it must be at least 1")
         return self._stream(_each(photos), decoding, objects, batch_size)
@@ -97,7 +110,9 @@ class Captioner:
 
     @cached_property
     def _encoding(self) -> Encoding:
-        return Encoding(self.runs[0].make_encoder(self._encoder_weights))
+        return Encoding(
+            self.runs[0].make_encoder(self._encoder_weights, self._precision, self._fast)
+        )
 
     def _stream(
         self, photos: Iterator[Any], decoding: Decoding, objects: bool, batch_size: int

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,7 +45,12 @@ class Decoder:
         self.ensemble, self._lanes = ensemble, lanes
         features, options = feature_specs(ensemble.feature_size), Options.specs()
         tokens = tf.TensorSpec([None, None], tf.int32)
-        self._write = tf.function(ensemble.write, [features, options], autograph=False)
+        self._write = {
+            paragraphs: tf.function(
+                partial(ensemble.write, paragraphs=paragraphs), [features, options], autograph=False
+            )
+            for paragraphs in (False, True)
+        }
         self._follow = tf.function(
             ensemble.follow, [features, tokens, options.length], autograph=False
         )
@@ -85,7 +91,8 @@ class Decoder:
             return list(pool.map(work, parts, shares))
 
     def _decode(self, features: Features, decoding: Decoding) -> list[Decoded]:
-        written = self._write(features, Options.of(decoding, len(features.image)))
+        write = self._write[decoding.length == "paragraph"]
+        written = write(features, Options.of(decoding, len(features.image)))
         texts, confidence, found = tf.nest.map_structure(np.asarray, written)
 
         def candidate(row: int, beam: int) -> Candidate:

@@ -1,4 +1,4 @@
-"""Where `caption` saves each result as it comes: a results file, files beside the photos, or both."""
+"""Where `caption` saves each result as it comes: a results file, and files beside the photos."""
 
 from collections.abc import Sequence
 

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from lil_tf.errors import InputError
-from lil_tf.features import Features
+from lil_tf.features import Features, feature_specs
 from lil_tf.inference.confidence import confidence
+from lil_tf.inference.object_names import ObjectNames
 from lil_tf.inference.options import Options, length_class
-from lil_tf.inference.rules import RULES, Drafts
+from lil_tf.inference.paragraphs import continued
+from lil_tf.inference.rules import RULES, Drafts, Steering
 from lil_tf.inference.search import Hypotheses, Step, search
 from lil_tf.models.base import CaptionModel
 from lil_tf.models.calibration import Calibration
@@ -20,6 +22,7 @@ from lil_tf.text.vocabulary import PAD, Vocabulary
 from lil_tf.text.words import plain_words
 
 NO_CAPTION = "no caption could be found: the features are too large, or the options too strict"
+_EMPHASIS = 1.5  # A box's vector is stretched by this, or the usual caption would drown it out.
 
 
 class Written(NamedTuple):
@@ -41,7 +44,13 @@ class Ensemble:
         self.speller = Speller(vocabulary)
         self.feature_size = models[0].feature_size
         knows_lengths = all(model.architecture.length_classes for model in models)
-        self.lengths = LENGTHS if knows_lengths else LENGTHS[:1]
+        self.lengths = LENGTHS if knows_lengths else ("any", "paragraph")
+        self.object_names = ObjectNames(vocabulary)
+        steering = Steering(
+            tf.TensorSpec([None, len(vocabulary)]), tf.TensorSpec([None, None], tf.int32)
+        )
+        specs = [feature_specs(self.feature_size), Options.specs(), steering]
+        self.steered_search = tf.function(self.search, specs, autograph=False)
 
     @classmethod
     def of(cls, runs: Sequence[Run]) -> "Ensemble":
@@ -56,24 +65,40 @@ class Ensemble:
         models, calibrations = zip(*((run.model, run.calibration) for run in runs), strict=True)
         return cls(models, first.vocabulary, calibrations)
 
-    def write(self, features: Features, options: Options) -> Written:
-        found = self.search(features, options)
-        texts = self.speller.write(found.ids, options.prefix, found.given)
-        return Written(
-            texts, confidence(self.calibrations, features, found, self.vocabulary), found
+    def write(self, features: Features, options: Options, paragraphs: bool = True) -> Written:
+        """A graph without `paragraphs` is quicker to trace, and cannot write one."""
+        wanted = tf.equal(options.length, "paragraph")
+        # A model that was trained on paragraphs would say one sentence over and over.
+        size = tf.where(wanted & tf.equal(options.no_repeat_ngram, 0), 3, options.no_repeat_ngram)
+        first = options._replace(
+            no_repeat_ngram=size, min_length=tf.where(wanted, 0, options.min_length)
         )
+        found = self.search(features, first)
+        sureness = confidence(self.calibrations, features, found, self.object_names)
+        if paragraphs:
+            found = tf.cond(
+                tf.reduce_any(wanted),
+                lambda: self._with_paragraphs(features, options, found, wanted),
+                lambda: found,
+            )
+        return Written(self.speller.write(found.ids, options.prefix, found.given), sureness, found)
 
-    def search(self, features: Features, options: Options) -> Hypotheses:
+    def search(
+        self, features: Features, options: Options, steering: Steering | None = None
+    ) -> Hypotheses:
         """Every caption has a word, and one that reaches the maximum length ends there."""
         step, state = self._start(features, options.length)
         prefix = _padded(self.speller.read(options.prefix, whole=False))
         banned = plain_words(options.ban)
         banned = _padded(banned.with_values(self.speller.look_up(banned.values)))
-        options = self._with_length_limits(options, self._count_words(prefix))
+        options = self._with_length_limits(options, self.count_words(prefix))
 
         def apply_rules(log_probs: tf.Tensor, tokens: tf.Tensor, photo: tf.Tensor) -> tf.Tensor:
-            asked = tf.nest.map_structure(lambda x: tf.gather(x, photo), (options, prefix, banned))
-            drafts = Drafts(tokens, self._count_words(tokens), *asked, self.vocabulary)
+            asked = tf.nest.map_structure(
+                lambda part: None if part is None else tf.gather(part, photo),
+                (options, prefix, banned, steering),
+            )
+            drafts = Drafts(tokens, self.count_words(tokens), *asked, self.vocabulary)
             for rule in RULES:
                 log_probs = rule(log_probs, drafts)
             return log_probs
@@ -86,6 +111,34 @@ class Ensemble:
         classes = length_class(length)
         return _mean([model((features, tokens), length=classes) for model in self.models])
 
+    def as_photos(self, objects: tf.Tensor) -> tf.Tensor:
+        """Objects' vectors [N, D] -> those of photos that would hold nothing else."""
+        mean, scale = self.models[0].feature_mean, self.models[0].feature_scale
+        # Objects (row 1) are standardised, then given the mean and spread of photos (row 0).
+        return mean[0] + _EMPHASIS * (objects - mean[1]) * scale[1] / scale[0]
+
+    def _with_paragraphs(
+        self, features: Features, options: Options, found: Hypotheses, wanted: tf.Tensor
+    ) -> Hypotheses:
+        """Those rows get one paragraph in place of their beams. Its log_prob is its caption's."""
+        rows = tf.where(wanted)
+        own = tf.nest.map_structure(
+            lambda x: tf.gather_nd(x, rows), (features, options, found.ids[:, 0])
+        )
+        ids = continued(self, *own)
+        photos, beams, length = tf.unstack(tf.shape(found.ids), 3)
+        ids = tf.scatter_nd(tf.cast(rows, tf.int32), ids, [photos, tf.shape(ids)[1]])
+        width = tf.maximum(length, tf.shape(ids)[1])
+        new = tf.pad(ids[:, None], [[0, 0], [0, beams - 1], [0, width - tf.shape(ids)[1]]])
+        old = tf.pad(found.ids, [[0, 0], [0, 0], [0, width - length]])
+        lengths = tf.math.count_nonzero(new, 2, dtype=tf.int32)
+        return found._replace(
+            ids=tf.where(wanted[:, None, None], new, old),
+            lengths=tf.where(wanted[:, None], lengths, found.lengths),
+            log_probs=tf.where(wanted[:, None] & (lengths == 0), 0.0, found.log_probs),
+            count=tf.where(wanted, tf.minimum(found.count, 1), found.count),
+        )
+
     def _start(self, features: Features, length: tf.Tensor) -> tuple[Step, Any]:
         classes = length_class(length)
         memories, states = zip(*(m.start(features, classes) for m in self.models), strict=True)
@@ -97,8 +150,8 @@ class Ensemble:
 
         return step, states
 
-    def _count_words(self, ids: tf.Tensor) -> tf.Tensor:
-        return tf.math.count_nonzero(tf.gather(self.vocabulary.is_word, ids), 1, dtype=tf.int32)
+    def count_words(self, ids: tf.Tensor) -> tf.Tensor:
+        return tf.math.count_nonzero(tf.gather(self.vocabulary.is_word, ids), -1, dtype=tf.int32)
 
     def _with_length_limits(self, options: Options, prefix_words: tf.Tensor) -> Options:
         """Fills in the limits that were left at 0. A prefix is always followed by a word."""

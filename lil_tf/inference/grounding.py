@@ -4,19 +4,22 @@ The paper leaves both as future work. Neither needs training of its own.
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 
 from lil_tf.features import PhotoFeatures, stack
 from lil_tf.inference.decoder import Decoded, Decoder
+from lil_tf.inference.phrases import phrase_for
 from lil_tf.settings import Decoding
+from lil_tf.text.vocabulary import START
 from lil_tf.text.words import composed
 from lil_tf.vision.labels import LABELS
 
-# Both were chosen on Flickr8k val.
-_EMPHASIS = 1.5  # A box's vector is stretched by this, or the usual caption would drown it out.
-_LEAST_DROP = 0.1  # In log probability.
+_LEAST_DROP = 0.1  # In log probability. Chosen on val.
+_PHRASE_BEAMS = 5
 
 
 @dataclass(frozen=True)
@@ -39,42 +42,50 @@ class Grounder:
         self._decoder, self._ensemble = decoder, decoder.ensemble
 
     def objects(self, features: PhotoFeatures) -> tuple[DetectedObject, ...]:
-        """Captions each object as if it were a whole photo that holds nothing else."""
-        if not len(features.objects):
-            return ()
-        model = self._ensemble.models[0]
-        mean, scale = model.feature_mean.numpy(), model.feature_scale.numpy()
-        # Objects (row 1) are standardised, then given the mean and spread of photos (row 0).
-        images = mean[0] + _EMPHASIS * (features.objects - mean[1]) * scale[1] / scale[0]
-        alone = [_keep(features, [slot])._replace(image=image) for slot, image in enumerate(images)]
-        length = "short" if "short" in self._ensemble.lengths else "any"
-        phrases = self._decoder.decode(stack(alone), Decoding(length=length, beam_width=1))
         return tuple(
             DetectedObject(
                 label=LABELS[features.labels[slot]],
                 score=round(float(features.scores[slot]), 4),
                 box=tuple(round(float(edge), 4) for edge in features.boxes[slot]),
-                phrase=phrase.best.text,
+                phrase=phrase_for(int(features.labels[slot]), captions),
             )
-            for slot, phrase in enumerate(phrases)
+            for slot, captions in enumerate(self.close_ups(features))
         )
+
+    def close_ups(self, features: PhotoFeatures) -> list[list[str]]:
+        """Each object's best captions, as if it were a whole photo that holds nothing else."""
+        if not len(features.objects):
+            return []
+        images = np.asarray(self._ensemble.as_photos(features.objects))
+        alone = [_keep(features, [slot])._replace(image=image) for slot, image in enumerate(images)]
+        length = "short" if "short" in self._ensemble.lengths else "any"
+        found = self._decoder.decode(stack(alone), Decoding(length, _PHRASE_BEAMS))
+        return [[candidate.text for candidate in row.candidates] for row in found]
 
     def words(
         self, features: PhotoFeatures, found: Decoded, decoding: Decoding
     ) -> tuple[Word, ...]:
         """Those that the model chose, which a prefix's are not."""
-        text, _, ids = found.best
-        sources = self._sources(features, ids, decoding.length)
+        (text, _, ids), vocabulary = found.best, self._ensemble.vocabulary
+        sentences = [list(own) for breaks, own in groupby(ids, START.__eq__) if not breaks]
+        pairs = [
+            pair
+            for own in sentences
+            for pair in zip(own, self._sources(features, own, decoding.length), strict=True)
+        ]
         words, end = [], len(composed(decoding.prefix).strip())
-        for token, source in list(zip(ids, sources, strict=True))[found.given :]:
+        for token, source in pairs[found.given :]:
             forms = self._ensemble.speller.forms[token]
             match = re.compile("|".join(map(re.escape, forms))).search(text, end)
-            if match and self._ensemble.vocabulary.is_word[token]:
+            if match and vocabulary.is_word[token]:
+                source = source if vocabulary.is_content[token] else None
                 words.append(Word(match[0], source, match.start()))
                 end = match.end()
         return tuple(words)
 
-    def _sources(self, features: PhotoFeatures, ids: list[int], length: str) -> list[int | None]:
+    def _sources(
+        self, features: PhotoFeatures, ids: list[int], length: str
+    ) -> Sequence[int | None]:
         """For each word, the object without which it loses most probability, if that is much."""
         slots = np.arange(len(features.objects))
         if not (len(slots) and any(m.reads_objects for m in self._ensemble.models)):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from lil_tf.settings import LENGTHS, Decoding
+from lil_tf.settings import LENGTH_CLASSES, Decoding
 from lil_tf.text.words import composed
 
 
@@ -41,5 +41,7 @@ class Options(NamedTuple):
 
 
 def length_class(names: tf.Tensor) -> tf.Tensor:
-    """Names [B] -> positions in LENGTHS. The empty name means "any"."""
-    return tf.argmax(tf.cast(names[:, None] == LENGTHS, tf.int32), axis=1, output_type=tf.int32)
+    """Names [B] -> positions in LENGTH_CLASSES. Every other name means "any"."""
+    return tf.argmax(
+        tf.cast(names[:, None] == LENGTH_CLASSES, tf.int32), axis=1, output_type=tf.int32
+    )

@@ -17,6 +17,13 @@ from lil_tf.text.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
 _LATEST_WORDS = 20
 
 
+class Steering(NamedTuple):
+    """What a later sentence of a paragraph must heed."""
+
+    costs: tf.Tensor  # [N, V]: taken from each token's log probability
+    earlier: tf.Tensor  # [N, E]: the tokens of the sentences before
+
+
 class Drafts(NamedTuple):
     """N unfinished captions, and what was asked of each."""
 
@@ -25,6 +32,7 @@ class Drafts(NamedTuple):
     options: Options  # With the length limits filled in.
     prefix: tf.Tensor  # [N, P]: ids, then at least one PAD
     banned: tf.Tensor  # [N, W]: ids, then PAD
+    steering: Steering | None
     vocabulary: Vocabulary
 
 
@@ -52,6 +60,10 @@ def keep_to_the_grammar(log_probs: tf.Tensor, drafts: Drafts) -> tf.Tensor:
 
 def leave_out_banned_words(log_probs: tf.Tensor, drafts: Drafts) -> tf.Tensor:
     return _without(log_probs, drafts.banned, drafts.banned > UNKNOWN)
+
+
+def charge_for_words(log_probs: tf.Tensor, drafts: Drafts) -> tf.Tensor:
+    return log_probs - drafts.steering.costs if drafts.steering else log_probs
 
 
 def avoid_repeats(log_probs: tf.Tensor, drafts: Drafts) -> tf.Tensor:
@@ -104,6 +116,7 @@ def begin_with_the_prefix(log_probs: tf.Tensor, drafts: Drafts) -> tf.Tensor:
 RULES: list[Rule] = [
     keep_to_the_grammar,
     leave_out_banned_words,
+    charge_for_words,
     avoid_repeats,
     keep_to_the_length,
     begin_with_the_prefix,
@@ -115,8 +128,11 @@ def _costs(allowed: np.ndarray) -> np.ndarray:
 
 
 def _words_only(drafts: Drafts) -> tf.Tensor:
-    """[N, T]: PAD, at least once, then the words."""
-    words = tf.where(tf.gather(drafts.vocabulary.is_word, drafts.tokens), drafts.tokens, PAD)
+    """[N, T]: PAD, at least once, then the words, those of earlier sentences too."""
+    tokens = (
+        tf.concat([drafts.steering.earlier, drafts.tokens], 1) if drafts.steering else drafts.tokens
+    )
+    words = tf.where(tf.gather(drafts.vocabulary.is_word, tokens), tokens, PAD)
     order = tf.argsort(tf.minimum(words, 1), axis=1, stable=True)
     return tf.gather(words, order, batch_dims=1)
 

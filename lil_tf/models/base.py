@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from lil_tf.features import Features
 from lil_tf.models.packing import Packing
-from lil_tf.settings import LENGTHS, Architecture
+from lil_tf.settings import LENGTH_CLASSES, Architecture
 
 _LABELS = 92  # COCO's category ids, and 0 for unknown.
 
@@ -66,9 +66,9 @@ class CaptionModel(keras.Model):
         self.feature_scale = self.add_weight(name="feature_scale", initializer="ones", **fixed)
         self.words = self._table("words", vocabulary_size)
         self.image = self._dense("image", feature_size, units)
-        self.decoder = self._dense("decoder", units, vocabulary_size)
+        self.word_scores = self._dense("decoder", units, vocabulary_size)
         if architecture.length_classes:
-            self.lengths = self._table("lengths", len(LENGTHS))
+            self.lengths = self._table("lengths", len(LENGTH_CLASSES))
             # The fewest words that a long caption may have.
             self.long_length = self.add_weight(
                 name="long_length", shape=(), initializer="zeros", dtype="float32", trainable=False
@@ -84,7 +84,7 @@ class CaptionModel(keras.Model):
     def start(
         self, features: Features, length: Any = None, dropout: Dropout | None = None
     ) -> tuple[Memory, State]:
-        """Once for each photo. `length` [B] holds positions in LENGTHS."""
+        """Once for each photo. `length` [B] holds positions in LENGTH_CLASSES."""
         photos = tf.range(tf.shape(features.image)[0])
         image = (features.image - self.feature_mean[0]) * self.feature_scale[0]
         image = self.image(image * dropout.image if dropout else image)
@@ -104,7 +104,7 @@ class CaptionModel(keras.Model):
     def step(self, words: tf.Tensor, state: State, memory: Memory) -> tuple[tf.Tensor, State]:
         """Once for each word: words [N] -> float32 logits [N, V] of the next."""
         output, state = self._advance(self._embed(words, state.photo, memory), state, memory)
-        return tf.cast(self.decoder(output), tf.float32), state
+        return tf.cast(self.word_scores(output), tf.float32), state
 
     def call(self, inputs: tuple[Features, tf.Tensor], length: Any = None) -> tf.Tensor:
         """features, words [B, T] -> logits [B, T, V], by the plain step."""
@@ -140,7 +140,7 @@ class CaptionModel(keras.Model):
         inputs = self._embed(packing.pack(words), packing.row, memory)
         inputs = masked(inputs, dropout.words) if dropout else inputs
         outputs = self._unroll(inputs, packing, state, memory)
-        return self.decoder(masked(outputs, dropout.output) if dropout else outputs)
+        return self.word_scores(masked(outputs, dropout.output) if dropout else outputs)
 
     def _add_layers(self) -> None:
         raise NotImplementedError

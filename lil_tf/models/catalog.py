@@ -1,17 +1,19 @@
 """Builds the model that an architecture names, and moves weights in and out by name."""
 
+import hashlib
+
 import keras
 import numpy as np
 
 from lil_tf.models.base import CaptionModel
 from lil_tf.models.baselines import NIC, MultimodalRNN, NeuralTalk, SoftAttention
-from lil_tf.models.lstm_in_lstm import LSTMInLSTM
+from lil_tf.models.lstm_in_lstm import LSTMInLSTMModel
 from lil_tf.settings import Architecture
 
 Weights = dict[str, np.ndarray]
 
 _MODELS: dict[str, type[CaptionModel]] = {
-    "lil": LSTMInLSTM,
+    "lil": LSTMInLSTMModel,
     "nic": NIC,
     "neuraltalk": NeuralTalk,
     "mrnn": MultimodalRNN,
@@ -38,6 +40,12 @@ def named_variables(model: CaptionModel) -> dict[str, keras.Variable]:
 
 def get_weights(model: CaptionModel) -> Weights:
     return {name: variable.numpy() for name, variable in named_variables(model).items()}
+
+
+def weights_digest(weights: Weights) -> str:
+    """Names a model by its content, which stays the same when its folder moves."""
+    content = b"".join(weights[name].tobytes() for name in sorted(weights))
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def set_weights(model: CaptionModel, weights: Weights) -> None:

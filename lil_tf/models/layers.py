@@ -1,4 +1,8 @@
-"""The two LSTMs of the paper (Sec. 3.2), as Keras layers."""
+"""The two LSTMs of the paper (Sec. 3.2), as Keras layers.
+
+To change the equations, override `update` in a subclass. Training takes the fused path of
+recurrence.py for these exact classes only, and the plain step for any subclass.
+"""
 
 from typing import Any
 
@@ -34,6 +38,10 @@ class _LSTM(keras.layers.Layer):
         """inputs [N, size] -> their share of the gates [N, 4H], bias included."""
         return tf.nn.bias_add(tf.matmul(inputs, self.kernel), self.bias)
 
+    def update(self, gates: tf.Tensor, cell: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """gates [N, 4H] (input, forget, output, candidate), cell [N, H] -> hidden, cell."""
+        return lstm_update(gates, cell)
+
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "units": self.units}
 
@@ -58,10 +66,14 @@ class InnerLSTM(_LSTM):
     def call(
         self, objects: tf.Tensor, object_mask: tf.Tensor, outer_hidden: tf.Tensor
     ) -> tf.Tensor:
+        return self.read(*self.remember(objects, object_mask), outer_hidden)
+
+    def remember(self, objects: tf.Tensor, object_mask: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        """What `read` takes before the hidden state. It is the same for every word."""
         object_mask = tf.cast(object_mask, tf.bool)
         count = tf.reduce_sum(tf.cast(object_mask, tf.int32), axis=1)
         gates = self.project(tf.gather_nd(objects, tf.where(object_mask)))
-        return self.read(gates, tf.cumsum(count, exclusive=True), count, outer_hidden)
+        return gates, tf.cumsum(count, exclusive=True), count
 
     def compute_output_shape(self, objects_shape: tuple[int, ...]) -> tuple[int, ...]:
         return (objects_shape[0], self.units)
@@ -78,7 +90,7 @@ class InnerLSTM(_LSTM):
         def read_slot(slot: tf.Tensor, hidden: tf.Tensor, cell: tf.Tensor) -> tuple[tf.Tensor, ...]:
             rows = tf.reduce_sum(tf.cast(count > slot, tf.int32))
             gates = tf.matmul(hidden[:rows], kernel) + tf.gather(object_gates, first[:rows] + slot)
-            updated, cell = lstm_update(gates, cell[:rows])
+            updated, cell = self.update(gates, cell[:rows])
             return slot + 1, tf.concat([updated, hidden[rows:]], axis=0), cell
 
         slots = tf.reduce_max(count)
@@ -99,7 +111,7 @@ class OuterLSTM(_LSTM):
     (word [B, size], context [B, size]), (hidden [B, H], cell [B, H]) -> hidden, [hidden, cell]
 
     The gates see [word; hidden; context]. The context is the inner LSTM's output, or the image
-    before the first word.
+    before the first word. `keras.layers.RNN` gives one tensor a step: join word and context in it.
     """
 
     def __init__(self, units: int, **kwargs: Any) -> None:
@@ -108,11 +120,14 @@ class OuterLSTM(_LSTM):
         self.output_size = units
 
     def build(self, inputs_shape: Any) -> None:
-        word_shape, context_shape = inputs_shape
-        self._add_gates(word_shape[-1], self.units + context_shape[-1])
+        if isinstance(inputs_shape[-1], int):
+            self._add_gates(inputs_shape[-1], self.units)
+        else:
+            word_shape, context_shape = inputs_shape
+            self._add_gates(word_shape[-1], self.units + context_shape[-1])
 
     def call(self, inputs: Any, states: Any) -> tuple[tf.Tensor, list[tf.Tensor]]:
-        (word, context), (hidden, cell) = inputs, states
-        recurrent = tf.matmul(tf.concat([hidden, context], axis=-1), self.recurrent_kernel)
-        hidden, cell = lstm_update(self.project(word) + recurrent, cell)
+        (word, *context), (hidden, cell) = tf.nest.flatten(inputs), states
+        recurrent = tf.matmul(tf.concat([hidden, *context], axis=-1), self.recurrent_kernel)
+        hidden, cell = self.update(self.project(word) + recurrent, cell)
         return hidden, [hidden, cell]

@@ -1,21 +1,24 @@
 """The paper's model (Sec. 3), our additions to it, and its ablations."""
 
+import keras
 import tensorflow as tf
 
+from lil_tf.errors import InputError
 from lil_tf.models.base import CaptionModel, Memory, State
 from lil_tf.models.layers import InnerLSTM, OuterLSTM
 from lil_tf.models.packing import Packing
 from lil_tf.models.recurrence import unroll
 
 
-class LSTMInLSTM(CaptionModel):
+class LSTMInLSTMModel(CaptionModel):
     """Its memory holds the objects' gates [M, 4H], and in `extra` what is added to each context."""
 
     def _add_layers(self) -> None:
         self.outer = OuterLSTM(self.units, name="outer", dtype=self.dtype_policy)
         self.outer.build([(None, self.units)] * 2)
         if self.reads_objects:
-            self.inner = InnerLSTM(self.units, name="inner", dtype=self.dtype_policy)
+            inner_class = _inner_class(self.architecture.inner_cell)
+            self.inner = inner_class(self.units, name="inner", dtype=self.dtype_policy)
             self.inner.build((None, None, self.units))
 
     def _remember(self, memory: Memory) -> Memory:
@@ -48,6 +51,8 @@ class LSTMInLSTM(CaptionModel):
     def _unroll(
         self, inputs: tf.Tensor, packing: Packing, state: State, memory: Memory
     ) -> tf.Tensor:
+        if self._rereads and type(self.inner) is not InnerLSTM:
+            return super()._unroll(inputs, packing, state, memory)
         if self._rereads:
             slots = tf.range(tf.reduce_max(memory.object_count))[:, None]
             present = slots < memory.object_count
@@ -59,7 +64,7 @@ class LSTMInLSTM(CaptionModel):
             inner_kernel = tf.zeros([self.units, 4 * self.units], inputs.dtype)
         return unroll(
             word_gates=self.outer.project(inputs),
-            additions=_added_to_context(memory, packing.row, packing.time > 0),
+            additions=_added_to_context(state.context, memory.extra, packing),
             object_gates=gates,
             inner_kernel=inner_kernel,
             outer_kernel=tf.convert_to_tensor(self.outer.recurrent_kernel),
@@ -68,10 +73,21 @@ class LSTMInLSTM(CaptionModel):
         )
 
 
-def _added_to_context(memory: Memory, photo: tf.Tensor, started: tf.Tensor) -> tf.Tensor:
-    """Before the first word the hidden state is zero, so this puts the image in the context."""
-    choices = tf.concat([memory.image, memory.extra], axis=0)
-    return tf.gather(choices, tf.where(started, photo + tf.shape(memory.image)[0], photo))
+def _inner_class(name: str) -> type[InnerLSTM]:
+    """From Keras's registry, so that opening a run never imports code."""
+    found = keras.saving.get_registered_object(name) if name else InnerLSTM
+    if not (isinstance(found, type) and issubclass(found, InnerLSTM)):
+        raise InputError(
+            f"the inner cell {name} is unknown. Define it first, as a subclass of InnerLSTM with "
+            "@keras.saving.register_keras_serializable()."
+        )
+    return found
+
+
+def _added_to_context(first: tf.Tensor, later: tf.Tensor, packing: Packing) -> tf.Tensor:
+    """[B, H] each -> [N, H]"""
+    rows = packing.row + tf.minimum(packing.time, 1) * tf.shape(first)[0]
+    return tf.gather(tf.concat([first, later], axis=0), rows)
 
 
 def _shuffled_within_photos(count: tf.Tensor) -> tf.Tensor:

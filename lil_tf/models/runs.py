@@ -85,13 +85,15 @@ class Description:
             )
         self._check_digest(other.encoder_digest, source)
 
-    def make_encoder(self, weights: str | None = None, precision: str = "float32") -> Encoder:
+    def make_encoder(
+        self, weights: str | None = None, precision: str = "float32", fast: bool = False
+    ) -> Encoder:
         if self.encoder is None:
             raise InputError(
                 "this run was trained on features of an unnamed encoder, so it cannot read photos. "
                 "If they are a built-in encoder's, name it with `prepare --encoder`."
             )
-        encoder = Encoder(self.encoder, weights, precision)
+        encoder = Encoder(self.encoder, weights, precision, fast)
         self._check_digest(encoder.digest, weights or "the published encoder")
         return encoder
 

@@ -114,6 +114,7 @@ _AFTER_A_NOUN = {"", ".", "and", "on", "in", "is", "with", "next", "sits", "sitt
 class Mention(NamedTuple):
     text: str
     labels: frozenset[int]  # It is true of a photo that has any one of these.
+    start: int  # The position of its first word.
 
 
 def _forms(name: str) -> set[tuple[str, ...]]:
@@ -154,13 +155,13 @@ def _read(words: list[str]) -> Iterator[Mention]:
     while at <= len(words):
         before, word, after, later = padded[at - 1 : at + 3]
         if (pair := (word, after.removesuffix("'s"))) in _LABELS_OF:
-            yield Mention(" ".join(pair), _LABELS_OF[pair])
+            yield Mention(" ".join(pair), _LABELS_OF[pair], at - 1)
             at += 2
             continue
         labels = _LABELS_OF.get((word.removesuffix("'s"),), frozenset())
         following = _LABELS_OF.get((after,)) or _LABELS_OF.get((after, later))
         if not (word in _ALSO_DESCRIBE and following or _is_colour(before, word, after, later)):
-            yield Mention(word, labels)
+            yield Mention(word, labels, at - 1)
         at += 1
 
 

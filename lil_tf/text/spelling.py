@@ -5,8 +5,8 @@ import tensorflow as tf
 
 from lil_tf.text import style as styles
 from lil_tf.text.style import GLUE, MARKS, OPENING, SPACE, USUAL, Style
-from lil_tf.text.vocabulary import PAD, RESERVED, UNKNOWN, Vocabulary
-from lil_tf.text.words import UNSPACED, join_words, lowered, plain_words
+from lil_tf.text.vocabulary import PAD, RESERVED, START, UNKNOWN, Vocabulary
+from lil_tf.text.words import STOPS, UNSPACED, join_words, lowered, plain_words
 
 # Each piece of a caption is wrapped in one of these. Where two loose ends meet, a space goes.
 _LOOSE, _TIGHT = "\x01", "\x02"
@@ -22,9 +22,13 @@ class Speller:
                 forms[index] = style.forms(tokens[index])
             elif vocabulary.is_gap[index] and vocabulary.style:
                 forms[index] = styles.gap_text(tokens[index])
+        # START stands between the sentences of a paragraph, which end in a stop in any style.
+        self._stop = style.closing if set(style.closing) & set(STOPS) else "."
+        forms[START] = (self._stop + " " * self._stop.isascii()) if vocabulary.style else self._stop
         self.forms = forms  # [V, forms]
         self._marks = np.int32(vocabulary.ids(MARKS))
-        self._stops = vocabulary.is_gap & np.array(list(map(styles.ends_sentence, tokens)))
+        self.stops = vocabulary.is_gap & np.array(list(map(styles.ends_sentence, tokens)))
+        self.stops |= np.isin(tokens, list(STOPS))
 
     def look_up(self, tokens: tf.Tensor) -> tf.Tensor:
         """[N] -> ids [N]. By hash, as a lookup table would be a resource for an export to track."""
@@ -46,7 +50,7 @@ class Speller:
         place = tf.range(tf.size(row, tf.int64)) - tf.gather(pieces.row_starts(), row)
         first, last = tf.equal(place, 0), tf.equal(place + 1, tf.gather(pieces.row_lengths(), row))
         gaps, words = self._gaps(text, first, last, whole), self.look_up(lowered(text))
-        marks = self._marks_before(text, words, tf.roll(first | tf.gather(self._stops, gaps), 1, 0))
+        marks = self._marks_before(text, words, tf.roll(first | tf.gather(self.stops, gaps), 1, 0))
         ids = tf.where(
             tf.equal(place % 2, 1)[:, None],
             tf.stack([marks, words], axis=1),
@@ -99,7 +103,7 @@ class Speller:
         assert self._style
         before = tf.pad(ids, [[0, 0], [0, 0], [1, 0]])[..., :-1]
         said = tf.cumsum(tf.gather(np.int32(self.vocabulary.is_word), ids), 2, exclusive=True)
-        begins = tf.equal(said, 0) | tf.gather(self._stops, before)
+        begins = tf.equal(said, 0) | tf.gather(self.stops, before) | (before == START)
         forms = tf.where(begins & self._style.capitals, OPENING, USUAL)
         asked = np.int32([MARKS.index(w) if w in MARKS else -1 for w in self.vocabulary.words])
         return tf.where(tf.gather(asked, before) >= 0, tf.gather(asked, before), forms)
@@ -107,16 +111,19 @@ class Speller:
     def _joined(self, ids: tf.Tensor, prefix: tf.Tensor, pieces: tf.Tensor) -> tf.Tensor:
         assert self._style
         gaps = tf.gather(self.vocabulary.is_gap, ids)
-        ends = tf.where(gaps | _is_unspaced(pieces), _TIGHT, _LOOSE)
+        breaks, before = ids == START, tf.pad(ids, [[0, 0], [0, 0], [1, 0]])[..., :-1]
+        pieces = tf.where(breaks & tf.gather(self.vocabulary.is_gap, before), "", pieces)
+        ends = tf.where(gaps | breaks | _is_unspaced(pieces), _TIGHT, _LOOSE)
         pieces = tf.where(tf.not_equal(pieces, ""), ends + pieces + ends, "")
         opens = rf"(?s).*[{UNSPACED}\p{{Ps}}\p{{Pi}}\x{{3000}}-\x{{303F}}\x{{FF01}}-\x{{FF1F}}_/]"
         prefix += tf.where(tf.strings.regex_full_match(prefix, opens), _TIGHT, _LOOSE)
         after = tf.pad(ids, [[0, 0], [0, 0], [0, 1]])[..., 1:]
-        closed = tf.reduce_any(gaps & (after < UNKNOWN), axis=2)
+        closed = tf.reduce_any(gaps & (after < UNKNOWN) & (after != START), axis=2)
         text = tf.strings.reduce_join(tf.concat([prefix, pieces], axis=2), axis=2)
         text = tf.strings.regex_replace(text, _LOOSE * 2, " ")
         text = tf.strings.strip(tf.strings.regex_replace(text, f"[{_LOOSE}{_TIGHT}]", ""))
-        return text + tf.where(closed, "", self._style.closing)
+        closing = tf.where(tf.reduce_any(breaks, axis=2), self._stop, self._style.closing)
+        return text + tf.where(closed, "", closing)
 
 
 def _is_unspaced(words: tf.Tensor) -> tf.Tensor:

@@ -12,12 +12,13 @@ import numpy as np
 
 from lil_tf import storage
 from lil_tf.errors import InputError
+from lil_tf.text.function_words import is_content
 from lil_tf.text.style import MARKS, Style
 from lil_tf.text.words import STOPS
 
 PAD, START, END, UNKNOWN = range(4)
 RESERVED = ("<pad>", "<start>", "<end>", "<unk>")
-_FILE = "vocabulary.txt"
+VOCABULARY = "vocabulary.txt"
 _COMMONEST = 6
 
 
@@ -45,7 +46,7 @@ class Vocabulary:
     @classmethod
     def load(cls, folder: str, saved: dict[str, Any]) -> "Vocabulary":
         """Reads a folder's vocabulary, which must be the one that `save` described."""
-        path = storage.join(folder, _FILE)
+        path = storage.join(folder, VOCABULARY)
         vocabulary = cls(
             tuple(re.findall(r"[^\r\n]+", storage.read_bytes(path).decode(errors="replace"))),
             Style(**saved["style"]) if saved.get("style") else None,
@@ -60,7 +61,9 @@ class Vocabulary:
 
     def save(self, folder: str) -> dict[str, Any]:
         """Writes the tokens, and returns the entries that the folder's description must have."""
-        storage.write_bytes(storage.join(folder, _FILE), ("\n".join(self.words) + "\n").encode())
+        storage.write_bytes(
+            storage.join(folder, VOCABULARY), ("\n".join(self.words) + "\n").encode()
+        )
         style = self.style and asdict(self.style)
         return {"vocabulary": self.digest, "commonest": self.commonest, "style": style}
 
@@ -84,6 +87,13 @@ class Vocabulary:
         stops = () if self.style else tuple(STOPS)
         spelled = [word in stops or any(map(str.isalnum, word)) for word in self.words]
         return np.array(spelled) & ~self.is_mark & (np.arange(len(self)) >= UNKNOWN)
+
+    @cached_property
+    def is_content(self) -> np.ndarray:
+        """[V]: words that name or describe something. Outside English, all but the commonest."""
+        english = 2 * sum(map(is_content, self.commonest)) <= len(self.commonest)
+        common = () if english else self.commonest
+        return self.is_word & np.array([is_content(w) and w not in common for w in self.words])
 
     @cached_property
     def is_gap(self) -> np.ndarray:

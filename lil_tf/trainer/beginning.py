@@ -1,6 +1,5 @@
 """Where a run begins: its description and first weights, new or taken from another run."""
 
-import hashlib
 import random
 from dataclasses import asdict
 from itertools import islice
@@ -11,7 +10,7 @@ import numpy as np
 from lil_tf.data.records import Records
 from lil_tf.errors import InputError
 from lil_tf.models.calibration import Calibration
-from lil_tf.models.catalog import Weights, get_weights
+from lil_tf.models.catalog import Weights, get_weights, weights_digest
 from lil_tf.models.runs import Description, Run
 from lil_tf.settings import Architecture, Training, flag_of
 from lil_tf.text.vocabulary import UNKNOWN
@@ -48,7 +47,7 @@ def begin(
         training={
             **asdict(settings),
             "records": records.source,
-            "init_from": _digest(get_weights(parent.model)) if parent else None,
+            "init_from": weights_digest(get_weights(parent.model)) if parent else None,
         },
     )
     weights = _fresh_weights(description, settings.seed)
@@ -77,13 +76,6 @@ def _fresh_weights(description: Description, seed: int) -> Weights:
         return get_weights(description.build())
     finally:
         random.setstate(before)
-
-
-def _digest(weights: Weights) -> str:
-    """Names a parent run by its content, which stays the same when its folder moves."""
-    return hashlib.sha256(
-        b"".join(weights[name].tobytes() for name in sorted(weights))
-    ).hexdigest()[:16]
 
 
 def _survey(records: Records) -> tuple[list[int], np.ndarray, np.ndarray]:

@@ -9,6 +9,7 @@ import tensorflow as tf
 from lil_tf.data.records import Record, Records
 from lil_tf.features import Features, stack
 from lil_tf.inference.confidence import SIGNALS, signals
+from lil_tf.inference.object_names import ObjectNames
 from lil_tf.inference.search import Hypotheses
 from lil_tf.models.calibration import Calibration
 from lil_tf.text.vocabulary import Vocabulary
@@ -45,7 +46,7 @@ def calibrate(
         given=tf.zeros(len(ids), tf.int32),
     )
     features = Features(*map(tf.constant, stack([photo.features for photo in photos])))
-    values = signals(unfitted, features, found, vocabulary).numpy()
+    values = signals(unfitted, features, found, ObjectNames(vocabulary)).numpy()
     weights, bias = _regression(values, np.array(ciders) >= GOOD_CIDER)
     rare, usual = np.quantile(values[:, -1], [0.05, 0.5])
     strange = [rare - max((usual - rare) / 2, 0.01), rare]

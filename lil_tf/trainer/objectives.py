@@ -17,13 +17,13 @@ from lil_tf.inference.ensemble import Ensemble
 from lil_tf.inference.options import Options
 from lil_tf.models.base import CaptionModel, Dropout
 from lil_tf.models.packing import ROW_MULTIPLE, Packing
-from lil_tf.settings import LENGTHS, Decoding, Training
+from lil_tf.settings import LENGTH_CLASSES, Decoding, Training
 from lil_tf.text.vocabulary import END, PAD, START, Vocabulary
 
 CAPTIONS_PER_PHOTO = 5
 _UNSUPPORTED_WORD_COST = 0.1
 _LOGIT_ROW_MULTIPLE = 256  # Each number of rows is compiled anew.
-_ANY, _SHORT, _LONG = range(len(LENGTHS))
+_ANY, _SHORT, _LONG = range(len(LENGTH_CLASSES))
 
 
 class LengthBounds(NamedTuple):
@@ -38,7 +38,7 @@ class Lesson(NamedTuple):
 
     features: Features
     targets: tf.Tensor  # [B, T]
-    length: tf.Tensor  # [B]: positions in LENGTHS
+    length: tf.Tensor  # [B]: positions in LENGTH_CLASSES
     weight: tf.Tensor  # [B]
     dropout: Dropout | None = None
 
@@ -134,7 +134,7 @@ class SelfCritical:
     def lesson(self, drawn: tuple[Batch, tf.Tensor]) -> tuple[Lesson, tf.Tensor]:
         batch, length = drawn
         options = Options.of(Decoding(beam_width=CAPTIONS_PER_PHOTO), tf.size(length))
-        options = options._replace(length=tf.gather(LENGTHS, length))
+        options = options._replace(length=tf.gather(LENGTH_CLASSES, length))
         beams = self._ensemble.search(batch.features, options).ids
         rewards = tf.numpy_function(self.rewards, [beams, batch.targets, length], tf.float32)
         rewards = tf.reshape(rewards, [-1, CAPTIONS_PER_PHOTO])

@@ -14,6 +14,7 @@ from lil_tf.inference.decoder import Candidate, Decoder
 from lil_tf.inference.ensemble import Ensemble
 from lil_tf.models.base import CaptionModel
 from lil_tf.models.calibration import Calibration
+from lil_tf.models.runs import load_run, save_calibration
 from lil_tf.settings import Decoding
 from lil_tf.text.vocabulary import Vocabulary
 from lil_tf.text.words import tokenize
@@ -40,14 +41,19 @@ class Validation:
     """Without a val split it looks at a few training photos, and does not choose the model."""
 
     def __init__(
-        self, model: CaptionModel, vocabulary: Vocabulary, records: Records, lanes: int
+        self,
+        model: CaptionModel,
+        vocabulary: Vocabulary,
+        records: Records,
+        lanes: int,
+        split: str = "val",
     ) -> None:
-        self.split = "val" if "val" in records.splits else "train"
-        most = _MOST_PHOTOS if self.split == "val" else _BATCH
+        self.split = split if split in records.splits else "train"
+        most = _MOST_PHOTOS if self.split == split else _BATCH
         photos = list(islice(records.read(self.split), most))
         self._photos = sorted(photos, key=lambda photo: len(photo.features.objects))
         self.photo_count = len(photos)
-        self.chooses_model = self.split == "val" and len(photos) >= _FEWEST_TO_JUDGE
+        self.chooses_model = self.split == split and len(photos) >= _FEWEST_TO_JUDGE
         self._cider = Cider(photo.words for photo in photos)
         self._model, self._vocabulary, self._records = model, vocabulary, records
         self._decoder = Decoder(Ensemble([model], vocabulary), lanes)
@@ -97,3 +103,11 @@ class Validation:
         rows = tf.shape(targets)[:1]
         lesson = Lesson(features, targets, tf.zeros(rows, tf.int32), tf.ones(rows))
         return total_loss(self._model, lesson)
+
+
+def calibrate_on_test(folder: str, records: Records, parent: Calibration | None) -> None:
+    """For a run that had too few val photos. It changes no caption, so test stays a fair judge."""
+    run = load_run(folder)
+    validation = Validation(run.model, run.vocabulary, records, lanes=1, split="test")
+    if run.calibration is None and validation.chooses_model:
+        save_calibration(folder, validation.calibrate(parent))

@@ -51,8 +51,9 @@ class FeatureCache:
         root = os.environ.get("LIL_TF_CACHE") or platformdirs.user_cache_dir("lil-tf")
 
         def shelf(name: str) -> Shelf:
-            detector = f"detr-{DETECTOR.digest}-{encoder.precision}"
-            return Shelf(None if root == "off" else storage.join(root, _VERSION, detector, name))
+            detector = "whole-photo" if encoder.fast else f"detr-{DETECTOR.digest}"
+            folder = storage.join(root, _VERSION, f"{detector}-{encoder.precision}", name)
+            return Shelf(None if root == "off" else folder)
 
         self.detections = shelf("detections")
         self.vectors = shelf(f"{encoder.name}-{encoder.digest}")

@@ -28,6 +28,13 @@ class Detections(NamedTuple):
     labels: tf.Tensor  # [K]
 
 
+class WholePhoto:
+    """Stands in for the detector, at no cost. Its one object has no label."""
+
+    def __call__(self, photo: tf.Tensor) -> Detections:
+        return Detections(tf.constant([[0.0, 0, 1, 1]]), tf.ones([1]), tf.zeros([1], tf.int32))
+
+
 class Detector:
     """uint8 [height, width, 3] -> at most MAX_OBJECTS detections."""
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from lil_tf.errors import InputError
+from lil_tf.settings import PRECISIONS
 from lil_tf.vision.hub import Published
 from lil_tf.vision.keras_weights import KerasFile
 
@@ -58,7 +59,6 @@ ENCODERS = {
     ),
 }
 DEFAULT_ENCODER = "dinov2-small"
-PRECISIONS = ("float32", "bfloat16")
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,7 @@ class Encoder:
     name: str
     weights: str | None = None  # A local file or folder, in place of the published weights.
     precision: str = "float32"
+    fast: bool = False  # With no detector: the one object is the whole photo.
 
     def __post_init__(self) -> None:
         if self.name not in ENCODERS:
@@ -89,20 +90,21 @@ class Encoder:
 
     def fetch(self) -> None:
         """Downloads whatever weights are missing."""
-        DETECTOR.path()
+        if not self.fast:
+            DETECTOR.path()
         ENCODERS[self.name].weights.path(self.weights)
 
     @cached_property
     def networks(self) -> "Networks":
         import tensorflow as tf
 
-        from lil_tf.vision.detr import Detector
+        from lil_tf.vision.detr import Detector, WholePhoto
         from lil_tf.vision.networks import Networks
 
         backbone, width, published = ENCODERS[self.name]
         dtype = tf.as_dtype(self.precision)
         return Networks(
-            Detector(DETECTOR.path(), dtype),
+            WholePhoto() if self.fast else Detector(DETECTOR.path(), dtype),
             pkgutil.resolve_name(backbone)(published.path(self.weights), dtype),
             width,
         )

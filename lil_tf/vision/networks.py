@@ -6,8 +6,8 @@ import tensorflow as tf
 
 from lil_tf.features import Features
 from lil_tf.limits import MAX_OBJECTS
-from lil_tf.vision.decoding import decode_photo
-from lil_tf.vision.detr import Detector
+from lil_tf.vision.detr import Detector, WholePhoto
+from lil_tf.vision.pixels import read_pixels
 
 
 class Backbone(Protocol):
@@ -24,12 +24,12 @@ class Networks:
     whatever it is batched with, a bad photo costs nothing, and memory does not grow with B.
     """
 
-    def __init__(self, detector: Detector, backbone: Backbone, width: int) -> None:
+    def __init__(self, detector: Detector | WholePhoto, backbone: Backbone, width: int) -> None:
         self.width = width
         parts = tf.nest.flatten([vars(detector), vars(backbone)])
         self.variables = [part for part in parts if isinstance(part, tf.Variable)]
         pixels, boxes = tf.TensorSpec([None, None, 3], tf.uint8), tf.TensorSpec([None, 4])
-        self.pixels = tf.function(decode_photo, [tf.TensorSpec([], tf.string)], autograph=False)
+        self.pixels = tf.function(read_pixels, [tf.TensorSpec([], tf.string)], autograph=False)
         self.detect = tf.function(detector.__call__, [pixels], autograph=False)
         self.describe = tf.function(backbone.__call__, [pixels, boxes], autograph=False)
         self.encode = tf.function(self._encode, [tf.TensorSpec([None], tf.string)], autograph=False)

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from lil_tf.limits import MAX_PHOTO_BYTES, MAX_PHOTO_PIXELS
-from lil_tf.vision.decoding import MAX_SIDE, SIZE_LIMIT
+from lil_tf.vision.pixels import MAX_SIDE, SIZE_LIMIT
 
 # By a file's first bytes. Named here, not registered, which would change Pillow for the caller.
 _PLUGINS = [

@@ -5,8 +5,8 @@ import numpy as np
 import tensorflow as tf
 
 from lil_tf.errors import InputError
-from lil_tf.vision.decoding import map_crops
 from lil_tf.vision.layers import Convolution, Dense, frozen, resize
+from lil_tf.vision.pixels import map_crops
 
 _SIDE = 224
 _WIDTH = 4096

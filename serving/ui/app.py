@@ -1,4 +1,4 @@
-"""The page's routes. The page asks for one photo at a time, so the server has no work of its own."""
+"""The page's routes. It asks for one photo at a time, so the server has no work of its own."""
 
 import base64
 import io
@@ -15,7 +15,7 @@ from lil_tf.inference.captioner import Captioner, PhotoDescription
 from lil_tf.inference.results import caption_problem
 from lil_tf.limits import MAX_PHOTO_BYTES
 from lil_tf.vision.contents import Unreadable
-from lil_tf.vision.decoding import TOO_MANY_BYTES
+from lil_tf.vision.pixels import TOO_MANY_BYTES
 from serving.ui.album import Album, ChangedElsewhere
 from serving.ui.downloads import DOWNLOADS, download
 from serving.ui.guards import guard

@@ -8,7 +8,7 @@ import tensorflow as tf
 from lil_tf.features import PhotoFeatures
 from lil_tf.inference.captioner import Captioner, PhotoDescription
 from lil_tf.vision.contents import Unreadable, read_photo
-from lil_tf.vision.decoding import decode_photo
+from lil_tf.vision.pixels import read_pixels
 
 _PREVIEW_SIDE = 1024
 _REMEMBERED_PHOTOS = 200
@@ -63,7 +63,7 @@ def preview(photo: str | bytes) -> bytes:
 
 @tf.function(input_signature=[tf.TensorSpec([], tf.string)])
 def _small_jpeg(content: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    pixels, reason = decode_photo(content)
+    pixels, reason = read_pixels(content)
     sides = tf.cast(tf.shape(pixels)[:2], tf.float32)
     shrink = tf.maximum(1.0, tf.reduce_max(sides) / _PREVIEW_SIDE)
     size = tf.maximum(1, tf.cast(tf.round(sides / shrink), tf.int32))

@@ -1,3 +1,5 @@
+from signal import SIGTERM, raise_signal
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -37,7 +39,7 @@ def test_an_export_that_differs_from_its_run_is_caught(exported, live_run):
 
 def test_a_model_that_gives_nan_is_not_published(random_run, tmp_path):
     run = load_run(random_run)
-    run.model.decoder.bias.assign(run.model.decoder.bias * np.nan)
+    run.model.word_scores.bias.assign(run.model.word_scores.bias * np.nan)
     with pytest.raises(InputError, match="failed its check"):
         write_next_version([run], str(tmp_path))
     assert not list(tmp_path.iterdir())
@@ -91,6 +93,17 @@ def test_a_full_disk_leaves_no_version(exported, tmp_path, monkeypatch, remote):
         publishing.publish_version(exported, base)
     assert publishing.find_versions(base) == {}
     assert not list(tmp_path.iterdir())
+
+
+def test_sigterm_leaves_no_litter(random_run, tmp_path, monkeypatch):
+    for folder in ("scratch", "models"):
+        (tmp_path / folder).mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "scratch"))
+    monkeypatch.setattr(trial, "check_against_run", lambda *_: None)
+    copy = tf.io.gfile.copy
+    monkeypatch.setattr(tf.io.gfile, "copy", lambda *paths: (copy(*paths), raise_signal(SIGTERM)))
+    assert export.main([f"--run={random_run}", f"--out={tmp_path}/models"]) == 143
+    assert not [*(tmp_path / "models").iterdir(), *(tmp_path / "scratch").glob("lil-tf*")]
 
 
 def test_the_command_names_what_is_wrong(random_run, exported, tmp_path, capsys):

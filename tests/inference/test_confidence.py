@@ -10,6 +10,7 @@ from scipy.special import expit
 from lil_tf.data.records import Records
 from lil_tf.features import Features, stack
 from lil_tf.inference.confidence import SIGNALS, confidence, signals
+from lil_tf.inference.object_names import ObjectNames
 from lil_tf.inference.search import Hypotheses
 from lil_tf.models.calibration import Calibration
 from lil_tf.text.vocabulary import Vocabulary
@@ -17,6 +18,7 @@ from lil_tf.trainer.calibrating import _RIDGE, _regression, calibrate
 from lil_tf.vision.labels import LABELS
 
 VOCABULARY = Vocabulary.from_counts(Counter(["a", "man", "hot", "dog", "cats", "on", "grass"]), 1)
+NAMES = ObjectNames(VOCABULARY)
 
 
 def hypotheses(captions, log_probs):
@@ -32,7 +34,7 @@ def tensors(features):
 
 def test_with_no_calibration_it_is_the_mean_probability_of_a_token(random_features):
     found = hypotheses(["a dog"], [np.log(0.5 * 0.25 * 1.0)])
-    assert_allclose(confidence([None], random_features([1]), found, VOCABULARY), [0.5], rtol=1e-6)
+    assert_allclose(confidence([None], random_features([1]), found, NAMES), [0.5], rtol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -51,7 +53,7 @@ def test_nouns_that_the_detector_did_not_see_are_counted(
     features = random_features([len(labels)])
     features.labels[0, : len(labels)] = list(map(LABELS.index, labels))
     blank = Calibration(np.ones((1, 6), np.float32), np.zeros(6, np.float32), None, None, None)
-    values = signals(blank, tensors(features), hypotheses([caption], [-1]), VOCABULARY)
+    values = signals(blank, tensors(features), hypotheses([caption], [-1]), NAMES)
     assert values[0, SIGNALS.index("unsupported_nouns")] == unsupported
 
 
@@ -80,5 +82,5 @@ def test_it_learns_which_captions_are_good_and_doubts_strange_photos(write_recor
     known = photos[0].features
     features = tensors(stack([known, known, known._replace(image=np.roll(known.image, 1))]))
     found = hypotheses(["a"] * 3, [-8, -1, -1])
-    doubtful, sure, strange = confidence([calibration], features, found, VOCABULARY).numpy()
+    doubtful, sure, strange = confidence([calibration], features, found, NAMES).numpy()
     assert doubtful < 0.05 and sure > 0.9 and strange == 0

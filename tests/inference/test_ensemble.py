@@ -74,7 +74,7 @@ def test_lengths_and_repeats_count_words_and_not_punctuation(
 ):
     vocabulary = letters(8).styled(Style(faithful, True, "."), [*MARKS, ",", "!"])
     model = random_model(words=len(vocabulary))
-    model.decoder.bias.assign(model.decoder.bias + 3 * (np.arange(len(vocabulary)) >= 8))
+    model.word_scores.bias.assign(model.word_scores.bias + 3 * (np.arange(len(vocabulary)) >= 8))
     decoding = Decoding(min_length=3, max_length=4, no_repeat_ngram=1, temperature=1, beam_width=32)
     (found,) = Decoder(Ensemble([model], vocabulary)).decode(random_features([2]), decoding)
     texts = [candidate.text for candidate in found.candidates]

@@ -4,10 +4,10 @@ import tensorflow as tf
 
 from lil_tf.features import PhotoFeatures, stack
 from lil_tf.inference.decoder import Decoder
-from lil_tf.inference.ensemble import Ensemble
-from lil_tf.inference.grounding import _EMPHASIS, _LEAST_DROP, DetectedObject, Grounder
+from lil_tf.inference.ensemble import _EMPHASIS, Ensemble
+from lil_tf.inference.grounding import _LEAST_DROP, Grounder
 from lil_tf.models.runs import load_run
-from lil_tf.settings import LENGTHS, Decoding
+from lil_tf.settings import LENGTH_CLASSES, Decoding
 from lil_tf.text.vocabulary import START
 from tests.captioning import random_run
 
@@ -31,7 +31,7 @@ def grounded(grounder, features, decoding):
 
 
 def stepwise_log_probs(model, features, ids, length):
-    memory, state = model.start(stack([features]), tf.constant([LENGTHS.index(length)]))
+    memory, state = model.start(stack([features]), tf.constant([LENGTH_CLASSES.index(length)]))
     for previous, word in zip([START, *ids], ids, strict=False):
         logits, state = model.step(tf.constant([previous]), state, memory)
         yield float(tf.nn.log_softmax(logits)[0, word])
@@ -49,7 +49,7 @@ def grounder(run):
 
 def test_a_word_goes_to_the_object_whose_removal_costs_it_most(run, grounder):
     found, expected = [], []
-    for seed, length in enumerate(LENGTHS):
+    for seed, length in enumerate(LENGTH_CLASSES):
         features = made_up(3, seed)
         caption, words = grounded(grounder, features, Decoding(length=length, min_length=8))
         assert "".join(word.text for word in words) == caption.text.replace(" ", "")
@@ -58,9 +58,10 @@ def test_a_word_goes_to_the_object_whose_removal_costs_it_most(run, grounder):
             list(stepwise_log_probs(run.model, with_only(features, kept), caption.ids, length))
             for kept in ([0, 1, 2], [1, 2], [0, 2], [0, 1])
         )
-        for time, log_prob in enumerate(whole):
+        for time, (log_prob, word) in enumerate(zip(whole, words, strict=True)):
             lowest, slot = min((row[time], slot) for slot, row in enumerate(without))
-            expected.append(slot if log_prob - lowest >= _LEAST_DROP else None)
+            linked = log_prob - lowest >= _LEAST_DROP and word.text not in ("a", "the", "on", ".")
+            expected.append(slot if linked else None)
     assert found == expected
     assert None in expected and len(set(expected)) > 2
 
@@ -78,16 +79,16 @@ def test_an_object_takes_the_place_of_the_photo_that_is_standardised_alike(tmp_p
     run.model.feature_mean.assign(mean)
     run.model.feature_scale.assign(scale)
     decoder = Decoder(Ensemble.of([run]))
-    objects = Grounder(decoder).objects(features)
+    close_ups = Grounder(decoder).close_ups(features)
 
     # The same model, made to treat a photo's vector as it treats an object's.
     run.model.feature_mean.assign(mean[[1, 1]])
     run.model.feature_scale.assign(scale[[1, 1]] * [[_EMPHASIS], [1]])
-    for slot, found in enumerate(objects):
+    for slot, found in enumerate(close_ups):
         alone = stack([with_only(features, [slot])._replace(image=features.objects[slot])])
-        expected = decoder.decode(alone, Decoding(length="short", beam_width=1))[0].best
-        assert found == DetectedObject("person", 1.0, (0.1, 0.2, 0.6, 0.9), expected.text)
-    assert len({found.phrase for found in objects}) > 2
+        expected = decoder.decode(alone, Decoding(length="short", beam_width=5))[0].candidates
+        assert found == [candidate.text for candidate in expected]
+    assert len({found[0] for found in close_ups}) > 2
 
 
 def test_a_model_without_objects_or_lengths_gives_phrases_but_no_links(tmp_path):
@@ -95,5 +96,6 @@ def test_a_model_without_objects_or_lengths_gives_phrases_but_no_links(tmp_path)
     grounder = Grounder(Decoder(Ensemble.of([run])))
     _, words = grounded(grounder, made_up(2), Decoding(min_length=4))
     assert {word.object for word in words} == {None}
-    first, second = grounder.objects(made_up(2))
-    assert first.phrase != second.phrase
+    first, second = grounder.close_ups(made_up(2))
+    assert first != second
+    assert [found.box for found in grounder.objects(made_up(2))] == [(0.1, 0.2, 0.6, 0.9)] * 2

@@ -24,7 +24,7 @@ def search(model, features, options):
 @pytest.fixture(scope="module")
 def model(random_model):
     model = random_model(words=7)
-    model.decoder.bias.assign(model.decoder.bias + 3 * (np.arange(7) == UNKNOWN))
+    model.word_scores.bias.assign(model.word_scores.bias + 3 * (np.arange(7) == UNKNOWN))
     return model
 
 
@@ -115,7 +115,7 @@ def test_the_unknown_word_never_comes_even_when_it_is_likeliest(model, features,
 
 def test_when_no_beam_ends_the_best_unfinished_caption_comes(random_model, features):
     model = random_model(words=7)
-    model.decoder.bias.assign(model.decoder.bias - 50 * (np.arange(7) == END))
+    model.word_scores.bias.assign(model.word_scores.bias - 50 * (np.arange(7) == END))
     found = search(
         model,
         photo(features, 0),
@@ -133,7 +133,7 @@ def test_a_caption_comes_even_if_the_options_forbid_every_word(features, caption
 
 def test_long_means_at_least_the_long_length_unless_a_limit_says_otherwise(random_model, features):
     model = random_model(words=7)
-    model.decoder.bias.assign(model.decoder.bias + 50 * (np.arange(7) == END))
+    model.word_scores.bias.assign(model.word_scores.bias + 50 * (np.arange(7) == END))
     model.long_length.assign(5)
     for options, words in [({}, 5), ({"min_length": 2}, 2), ({"max_length": 3}, 3)]:
         greedy = Options.of(Decoding(length="long", beam_width=1, **options), 3)
@@ -148,7 +148,7 @@ def test_a_long_caption_repeats_only_common_or_distant_words(
     random_model, features, favourite, length, positions
 ):
     model = random_model(words=12)
-    model.decoder.bias.assign(model.decoder.bias + 50 * (np.arange(12) == favourite))
+    model.word_scores.bias.assign(model.word_scores.bias + 50 * (np.arange(12) == favourite))
     decoding = Decoding(length=length, beam_width=1, min_length=25, max_length=25)
     ids = search(model, photo(features, 0), Options.of(decoding, 1)).ids.numpy()[0, 0]
     assert np.flatnonzero(ids == favourite).tolist() == list(positions)
@@ -198,7 +198,7 @@ def test_after_a_prefix_come_its_likeliest_endings(model, features, captions):
 
 def test_long_may_repeat_the_commonest_words_wherever_they_are(random_model, features):
     model = random_model(words=12)
-    model.decoder.bias.assign(model.decoder.bias + 50 * (np.arange(12) == 11))
+    model.word_scores.bias.assign(model.word_scores.bias + 50 * (np.arange(12) == 11))
     vocabulary = replace(letters(12), commonest=("h",))
     options = Options.of(Decoding(length="long", beam_width=1, min_length=4, max_length=4), 1)
     found = Ensemble([model], vocabulary).search(photo(features, 0), options)

@@ -1,10 +1,12 @@
 """The packed training path against the plain step and automatic differentiation."""
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
+from lil_tf import InnerLSTM
 from lil_tf.text.vocabulary import END, START
 from lil_tf.trainer.objectives import Lesson, total_loss
 
@@ -42,6 +44,12 @@ def loss_and_gradients(loss_of, model, lesson):
     return [tf.cast(tf.convert_to_tensor(value), tf.float32) for value in (loss, *gradients)]
 
 
+@keras.saving.register_keras_serializable(package="tests")
+class Forgetful(InnerLSTM):
+    def update(self, gates, cell):
+        return super().update(gates, cell / 2)
+
+
 MANY = [3, 0, 5, 1] * 5, [6] * 3 + [4] * 10 + [1] * 7  # Rows leave the loops part of the way.
 
 
@@ -51,6 +59,7 @@ MANY = [3, 0, 5, 1] * 5, [6] * 3 + [4] * 10 + [1] * 7  # Rows leave the loops pa
         ({"object_details": True}, *MANY),
         ({"image_every_word": False, "length_classes": False}, MANY[0], MANY[1][::-1]),
         ({}, [0, 0], [3, 2]),
+        ({"inner_cell": "tests>Forgetful"}, *MANY),
         *[({"objects": kind}, *MANY) for kind in ("once", "shuffled", "none")],
         *[({"model": name}, *MANY) for name in ("nic", "neuraltalk", "mrnn", "attention")],
         ({"model": "attention"}, [0, 0], [3, 2]),

@@ -61,7 +61,7 @@ def flip_a_byte(path):
         ("run.json", Path.unlink, "is not a run"),
         ("weights.npz", flip_a_byte, "weights.npz is damaged"),
         ("weights.npz", lambda path: path.write_bytes(b""), "weights.npz is damaged"),
-        ("weights.npz", Path.unlink, "has no model yet"),
+        ("weights.npz", Path.unlink, "has lost its weights.npz"),
         ("vocabulary.txt", lambda path: path.write_text("other words"), "made with vocabulary"),
     ],
 )

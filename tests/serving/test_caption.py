@@ -1,10 +1,18 @@
 import json
+import os
 import shutil
+import subprocess
+import sys
+from importlib.util import find_spec
 
 import pytest
+from PIL import Image
 
 from lil_tf import Captioner, cli
-from lil_tf.inference.results import read_results
+from lil_tf.data.captions import read_captions
+from lil_tf.data.names import match_names
+from lil_tf.inference.destinations import Destinations
+from lil_tf.inference.results import read_results, write_results
 from lil_tf.settings import Decoding
 from serving.caption import main
 from tests.captioning import caption_of, decoder_of, one_encoder, photo, random_run  # noqa: F401
@@ -53,12 +61,83 @@ def test_objects_are_printed_and_saved_for_photos_of_one_name(run, tmp_path, cap
     assert (printed.out.splitlines(), printed.err) == (lines, "")
 
 
+@pytest.fixture
+def album(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "album").mkdir()
+    for name, source in {
+        "a.png": "chelsea.png",
+        "b.png": "coffee.png",
+        "b.gif": "camera.png",
+    }.items():
+        Image.open(photo(source)).reduce(4).save(tmp_path / "album" / name)
+    return tmp_path / "album"
+
+
+def test_a_stopped_job_goes_on_and_prepare_reads_all_that_it_wrote(run, album, monkeypatch, capsys):
+    flags = ["album", "--run", run, "--prefix", "=1+1", "--sidecar", "txt", "--out", "out.csv"]
+    save, saved = Destinations.save, []
+
+    def save_one_and_stop(*arguments):
+        if saved:
+            raise KeyboardInterrupt
+        saved.append(save(*arguments))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Destinations, "save", save_one_and_stop)
+        assert main(flags) == 130
+    first = capsys.readouterr().out
+    assert main(flags) == 1
+    assert "such as album/a.txt. Keep them with --skip-existing" in capsys.readouterr().err
+    assert main([*flags, "--skip-existing"]) == 0
+    printed = dict(line.split("\t") for line in (first + capsys.readouterr().out).splitlines())
+    assert list(printed) == ["a.png", "b.gif", "b.png"]
+
+    results = read_results("out.csv")
+    outs = ["out.json", "out.jsonl", "metadata.csv", "metadata.jsonl"]
+    for out in outs:
+        write_results(out, results)
+    for source in ["album", "out.csv", *outs]:
+        captions, skipped = read_captions(source, photos=list(printed))
+        found = match_names([caption.photo for caption in captions], printed)
+        assert ({found[c.photo]: c.text for c in captions}, skipped) == (printed, [])
+
+
+def test_a_sidecar_is_replaced_only_when_asked(run, album):
+    (album / "a.txt").write_text("Mine")
+    flags = ["album/a.png", "--run", run, "--sidecar", ".txt"]
+    assert (main(flags), main([*flags, "--skip-existing"])) == (1, 0)
+    assert (album / "a.txt").read_text() == "Mine"
+    assert main([*flags, "--overwrite", "--prefix", "New"]) == 0
+    assert (album / "a.txt").read_text().startswith("New ")
+
+
+LOADS_AN_IMAGE_FOLDER = """
+import json, sys, datasets
+rows = datasets.load_dataset("imagefolder", data_dir="album", split="train", cache_dir="cache")
+print(json.dumps([[row["text"], row["image"].size] for row in rows]))
+"""
+
+
+def test_hugging_face_datasets_loads_our_folder(run, album):
+    if not find_spec("datasets"):
+        pytest.skip("needs Hugging Face's datasets")
+    assert main(["album", "--run", run, "--out", "album/metadata.jsonl"]) == 0
+    offline = os.environ | {"HF_HUB_OFFLINE": "1"}
+    rows = subprocess.check_output([sys.executable, "-c", LOADS_AN_IMAGE_FOLDER], env=offline)
+    results = read_results("album/metadata.jsonl")
+    expected = [[r["caption"], list(Image.open(album / r["image_id"]).size)] for r in results]
+    assert json.loads(rows) == expected
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
         (["absent.jpg"], "absent.jpg does not exist"),
         (["."], "there are no photos in ."),
         (["notes.txt", "--beam-width", "0"], "--beam-width is 0"),
+        (["notes.txt", "--skip-existing"], "needs --out or --sidecar"),
+        (["notes.txt", "--fast", "--objects"], "needs the detector"),
         (["notes.txt", "--run", "."], "is not a run"),
         (["notes.txt", "--out", "notes.txt"], "is not a results file"),
         (["notes.txt", "--out", "new.json"], "skipped notes.txt: not a photo"),

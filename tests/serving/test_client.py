@@ -121,6 +121,11 @@ def test_a_reply_has_the_n_best_and_the_objects(target):
     assert reply.objects == [{"label": "dog", "score": 0.75, "box": [0, 0.25, 0.5, 1]}]
 
 
+def test_an_export_that_is_too_old_for_a_prefix_says_so(target):
+    with Client(target) as client, pytest.raises(InputError, match="too old.*Export its run again"):
+        client.caption_features(PHOTOS, prefix="A")
+
+
 def test_threads_may_share_a_client(target):
     with Client(target) as client, ThreadPoolExecutor(4) as pool:
         replies = pool.map(lambda photo: client.caption_features([photo])[0], PHOTOS * 3)

@@ -3,6 +3,7 @@
 import io
 import json
 import pickle
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -13,23 +14,30 @@ import tensorflow as tf
 from PIL import Image
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
-from lil_tf.data.records import Records
-from lil_tf.features import stack
-from lil_tf.inference.search import Options, search
-from lil_tf.models.runs import load_run
+import lil_tf
 from lil_tf.settings import Decoding
 from serving import client, export
 from serving.client import Client
-from training import fit, prepare
+from tests.captioning import one_encoder, photo  # noqa: F401
+from training import fit, predict, prepare
+
+CAPTIONS = {
+    "astronaut.png": 'Eileen from NASA, z. B. in an "orange" suit...',
+    "chelsea.png": "一只猫在看，旁边有“小狗”。",
+    "coffee.png": "Чашка кофе — на столе!",
+    "motorcycle_left.png": "1bike, red_paint, in a garage",
+}
 
 
 @pytest.fixture(scope="module")
-def folder(real_data, tmp_path_factory):
-    folder, coco = tmp_path_factory.mktemp("coco"), real_data / "coco"
-    sources = [f"--captions={coco}/captions.json", f"--images={coco}/images"]
-    assert prepare.main([*sources, f"--out={folder}/records", "--min-count=1"]) == 0
-    tiny = ["--hidden-size=32", "--max-steps=200", "--batch-size=32", "--learning-rate=0.02"]
-    assert fit.main([f"--data={folder}/records", f"--out={folder}/run", *tiny]) == 0
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("photos")
+    for name in CAPTIONS:
+        shutil.copy(photo(name), folder)
+    (folder / "captions.json").write_text(json.dumps(CAPTIONS))
+    assert prepare.main([f"--captions={folder}/captions.json", f"--out={folder}/records"]) == 0
+    tiny = "--hidden-size=32 --max-steps=150 --learning-rate=0.02 --dropout=0 --precision=float32"
+    assert fit.main([f"--data={folder}/records", f"--out={folder}/run", *tiny.split()]) == 0
     assert export.main([f"--run={folder}/run", f"--out={folder}/lil"]) == 0
     return folder
 
@@ -41,16 +49,13 @@ def target(serve, folder):
 
 
 @pytest.fixture(scope="module")
-def expected(real_data, folder):
-    """Photo path -> the live model's caption of its record, for photos whose captions differ."""
-    run, records = load_run(f"{folder}/run"), list(Records.open(f"{folder}/records").read("train"))
-    features = tf.nest.map_structure(tf.constant, stack([record.features for record in records]))
-    found = search(run.model, features, Options.of(Decoding(), len(records)))
-    captions = [caption.decode() for caption in run.vocabulary.spell(found.ids[:, 0]).numpy()]
-    paths = (real_data / "coco/images" / record.name for record in records)
-    distinct = list(dict(zip(captions, paths, strict=True)).items())[:3]
-    assert len(distinct) > 1
-    return {path: caption for caption, path in distinct}
+def expected(folder):
+    return {folder / name: caption for name, caption in CAPTIONS.items()}
+
+
+@pytest.fixture(scope="module")
+def captioner(folder):
+    return lil_tf.Captioner.load(folder / "run")
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +63,43 @@ def graph(folder):
     return SavedModel.FromString((folder / "lil/1/saved_model.pb").read_bytes()).meta_graphs[0]
 
 
-def test_the_client_prints_the_live_models_captions(target, expected, tmp_path, capsys):
+def test_predict_gives_styled_captions_back_letter_for_letter(folder, tmp_path):
+    flags = [f"--run={folder}/run", f"--data={folder}/records", "--split=train"]
+    assert predict.main([*flags, f"--out={tmp_path}/out.json"]) == 0
+    results = json.loads((tmp_path / "out.json").read_bytes())
+    assert {result["image_id"]: result["caption"] for result in results} == CAPTIONS
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"prefix": "Zebras & 100% cafés:"},
+        {"ban": ["Кофе", "nasa"]},
+        {"length": "paragraph", "min_length": 14},
+    ],
+)
+def test_steering_and_paragraphs_are_served_as_the_library_writes_them(
+    folder, target, expected, captioner, options
+):
+    with Client(target) as lil:
+        replies = lil.caption(list(expected), **options)
+    live = list(captioner.stream(list(expected), **options))
+    assert [reply.caption for reply in replies] == [found.caption for found in live]
+    assert [reply.caption for reply in replies] != list(expected.values())
+    sureness = [found.confidence for found in live]
+    assert [reply.confidence for reply in replies] == pytest.approx(sureness, abs=2e-3)
+
+
+def test_transparency_is_served_on_white(target, expected):
+    cut_out = Image.open(next(iter(expected))).convert("RGBA")
+    cut_out.putalpha(0)
+    cut_out.save(hidden := io.BytesIO(), "PNG")
+    with Client(target) as lil:
+        clear, white = lil.caption([hidden.getvalue(), Image.new("RGB", cut_out.size, "white")])
+    assert clear == white
+
+
+def test_the_client_prints_styled_captions_letter_for_letter(target, expected, tmp_path, capsys):
     (tmp_path / "empty.jpg").touch()
     photos = [*map(str, expected), str(tmp_path)]
     assert client.main(["--target", target, "--model", "lil", "--json", *photos]) == 1

@@ -220,7 +220,7 @@ def test_fine_tuning_keeps_old_words_and_learns_new_ones(write_records, learnt, 
     known = len(old.vocabulary)
     assert new.vocabulary.words == (*old.vocabulary.words, "fox", "wolf")
     assert_array_equal(new.model.words[:known], old.model.words)
-    assert_array_equal(new.model.decoder.kernel[:, :known], old.model.decoder.kernel)
+    assert_array_equal(new.model.word_scores.kernel[:, :known], old.model.word_scores.kernel)
     assert_array_equal(new.model.feature_mean, old.model.feature_mean)
 
     assert train(data, tmp_path / "run", "--init-from", learnt, *BY_HEART, "--max-steps", 50) == 0

@@ -5,8 +5,8 @@ import pytest
 import tensorflow as tf
 from PIL import Image
 
-from lil_tf.vision.decoding import decode_photo
 from lil_tf.vision.encoder import Encoder
+from lil_tf.vision.pixels import read_pixels
 
 
 @pytest.fixture(scope="session")
@@ -17,7 +17,7 @@ def encoder():
 @pytest.fixture(scope="session")
 def decode():
     """Bytes -> pixels and reason, through a traced graph."""
-    graph = tf.function(decode_photo, [tf.TensorSpec([], tf.string)], autograph=False)
+    graph = tf.function(read_pixels, [tf.TensorSpec([], tf.string)], autograph=False)
 
     def decode(content):
         pixels, reason = graph(content)

@@ -6,7 +6,8 @@ from PIL import Image
 
 from lil_tf.errors import InputError
 from lil_tf.features import unstack
-from lil_tf.vision.encoder import load_encoder
+from lil_tf.vision.dinov2 import DinoV2
+from lil_tf.vision.encoder import ENCODERS, Encoder
 from lil_tf.vision.labels import LABELS
 
 
@@ -17,14 +18,16 @@ def cosines(first, second):
 
 
 def encode_one(encoder, content):
-    features, errors = encoder.encode([content])
+    features, errors = encoder.networks.encode([content])
     assert errors.numpy().tolist() == [b""]
     return unstack(features)[0]
 
 
 def test_float32_matches_transformers(encoder, decode, real_data):
     reference = np.load(real_data / "encoder-reference.npz")
-    tokens_of = tf.function(encoder._backbone.tokens, autograph=False)
+    tokens_of = tf.function(
+        DinoV2(ENCODERS[encoder.name].weights.path(), tf.float32).tokens, autograph=False
+    )
     for row, name in enumerate(reference["names"]):
         content = (real_data / "flickr8k" / "images" / name).read_bytes()
         tokens = reference["dinov2_tokens"][row].astype(np.float32)
@@ -58,14 +61,14 @@ def test_it_finds_the_astronaut(encoder, saved, astronaut):
 
 def test_a_bad_photo_fails_its_own_row_and_no_row_affects_another(encoder, saved, astronaut, noise):
     good = saved(astronaut, "JPEG")
-    features, errors = encoder.encode([good[:5000], saved(noise, "PNG"), good, b""])
+    features, errors = encoder.networks.encode([good[:5000], saved(noise, "PNG"), good, b""])
     assert [error.split(b":")[0] for error in errors.numpy()] == [
         b"truncated",
         b"",
         b"",
         b"the file is empty",
     ]
-    alone, _ = encoder.encode([good])
+    alone, _ = encoder.networks.encode([good])
     for batched, single in zip(features, alone, strict=True):
         assert_array_equal(batched[2], single[0])
         assert not batched.numpy()[[0, 3]].any()
@@ -98,28 +101,28 @@ def test_a_photo_of_nothing_has_no_objects_and_no_nan(encoder, saved, size):
     assert photo.image.any()
 
 
-def test_a_region_is_described_as_its_crop_would_be(encoder, saved, astronaut):
-    picture = astronaut.crop((0, 0, 512, 400))
-    boxes = [[0.25, 0.1, 0.75, 0.5], [1.0, 1.0, 1.0, 1.0]]
-    crops = [picture.crop((128, 40, 384, 200)), picture.crop((511, 399, 512, 400))]
-    expected = [encode_one(encoder, saved(crop, "PNG")).image for crop in crops]
-    assert_allclose(encoder.describe_regions(saved(picture, "PNG"), boxes), expected, atol=1e-3)
-    assert encoder.describe_regions(saved(picture, "PNG"), tf.zeros([0, 4])).shape == (0, 384)
-    assert not encoder.describe_regions(b"junk", boxes).numpy().any()
+def test_the_fast_encoder_gives_the_same_photo_and_needs_no_detector(encoder, saved, astronaut):
+    content, fast = saved(astronaut, "JPEG"), Encoder(encoder.name, fast=True)
+    photo = encode_one(fast, content)
+    assert_allclose(photo.image, encode_one(encoder, content).image, atol=1e-5)
+    assert (photo.boxes.tolist(), photo.labels.tolist()) == ([[0, 0, 1, 1]], [0])
+    assert sum(np.prod(variable.shape) for variable in fast.networks.variables) < 23e6
 
 
 def test_bfloat16_stays_close_to_float32(encoder, saved, astronaut):
     content = saved(astronaut, "JPEG")
     exact = encode_one(encoder, content)
-    fast = encode_one(load_encoder("dinov2-small", precision="bfloat16"), content)
+    fast = encode_one(Encoder("dinov2-small", precision="bfloat16"), content)
     assert cosines(fast.image, exact.image) > 0.995
     assert fast.labels[0] == exact.labels[0]
     assert_allclose(fast.boxes[0], exact.boxes[0], atol=0.03)
 
 
 def test_the_graph_is_stock_ops_over_the_listed_variables(encoder):
-    function = tf.function(encoder.encode).get_concrete_function(tf.TensorSpec([None], tf.string))
-    assert sorted(map(id, function.variables)) == sorted(map(id, encoder.variables))
+    function = tf.function(encoder.networks.encode).get_concrete_function(
+        tf.TensorSpec([None], tf.string)
+    )
+    assert sorted(map(id, function.variables)) == sorted(map(id, encoder.networks.variables))
     graph = function.graph.as_graph_def()
     ops = {node.op for inner in graph.library.function for node in inner.node_def}
     assert "DecodeJpeg" in ops
@@ -130,12 +133,12 @@ def test_the_graph_is_stock_ops_over_the_listed_variables(encoder):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["resnet"], "choose one of dinov2-small"),
+        (["resnet"], "choose one of siglip2-base"),
         (["dinov2-small", None, "int8"], "choose float32 or bfloat16"),
-        (["dinov2-small", "weights.h5"], "for vgg16 only"),
+        (["dinov2-small", "weights.h5"], "weights.h5 is not a local file"),
         (["vgg16", "absent.h5"], "absent.h5 is not a local file"),
     ],
 )
 def test_wrong_settings_are_refused(arguments, message):
     with pytest.raises(InputError, match=message):
-        load_encoder(*arguments)
+        Encoder(*arguments)

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 
 from lil_tf.errors import InputError
 from lil_tf.features import unstack
-from lil_tf.vision.encoder import load_encoder
+from lil_tf.vision.encoder import Encoder
 
 
 def test_features_are_fc7_of_the_photo_and_of_each_crop(tmp_path, saved, astronaut):
@@ -13,7 +13,7 @@ def test_features_are_fc7_of_the_photo_and_of_each_crop(tmp_path, saved, astrona
     model = keras.applications.VGG16(weights=None)
     path = tmp_path / "random.weights.h5"
     model.save_weights(path)
-    encoder = load_encoder("vgg16", str(path))
+    encoder = Encoder("vgg16", str(path)).networks
     path.unlink()  # Half a gigabyte.
 
     picture = astronaut.resize((224, 224))
@@ -26,11 +26,15 @@ def test_features_are_fc7_of_the_photo_and_of_each_crop(tmp_path, saved, astrona
     assert_allclose([photo.image, photo.objects[0]], expected, atol=1e-3 * expected.max())
 
 
-@pytest.mark.parametrize("message", ["cannot download VGG16's weights", "cannot load"])
-def test_missing_or_damaged_weights_say_what_to_do(monkeypatch, message):
-    def fail(weights):
+def test_a_failed_download_says_what_to_do(monkeypatch):
+    def fail(*arguments, **options):
         raise Exception("no luck")
 
-    monkeypatch.setattr(keras.applications, "VGG16", fail)
-    with pytest.raises(InputError, match=f"(?s){message}.*no luck.*Get Keras's vgg16"):
-        load_encoder("vgg16", None if "download" in message else __file__)
+    monkeypatch.setattr(keras.utils, "get_file", fail)
+    with pytest.raises(InputError, match="(?s)cannot download vgg16.*no luck.*Get that file"):
+        Encoder("vgg16").fetch()
+
+
+def test_damaged_weights_are_named():
+    with pytest.raises(InputError, match="test_vgg16.py"):
+        _ = Encoder("vgg16", __file__).networks

@@ -26,7 +26,7 @@ _REFUSED = [
 ]
 
 
-def decode_photo(content: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+def read_pixels(content: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Scalar string -> uint8 [height, width, 3] and "", or one black pixel and the reason."""
     too_long = tf.strings.length(content) > MAX_PHOTO_BYTES
     file = Bytes(tf.cond(too_long, lambda: tf.constant(b""), lambda: content))

@@ -1,0 +1,78 @@
+"""lil_tf.train"""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from lil_tf.api.fitting import fit
+from lil_tf.api.preparing import photo_source
+from lil_tf.data.captions import captions_of
+from lil_tf.data.columns import ColumnFlags
+from lil_tf.data.plan import make_plan
+from lil_tf.data.preparation import write_records
+from lil_tf.data.records import Records
+from lil_tf.data.splits import lasting_splits
+from lil_tf.errors import InputError
+from lil_tf.locks import exclusive
+from lil_tf.models.runs import load_run
+from lil_tf.settings import DEFAULT_RUN, PathLike, Training, from_keywords, listed
+from lil_tf.teaching.home import Home
+from lil_tf.teaching.recipe import min_count_for, settings_for
+from lil_tf.teaching.verdict import judge
+from lil_tf.trainer.validation import calibrate_on_test
+from lil_tf.vision.contents import PhotoSource
+
+
+def train(
+    photos: PathLike | Mapping[str, PhotoSource],
+    *,
+    out: PathLike,
+    captions: PathLike | Mapping[str, str | Sequence[str]] | None = None,
+    init_from: PathLike = DEFAULT_RUN,
+    style: str | None = None,
+    encoding: str = "utf-8",
+    photo_column: str | None = None,
+    caption_column: str | Sequence[str] = (),
+    split_column: str | None = None,
+    encoder_weights: PathLike | None = None,
+    precision: str = "float32",
+    **settings: Any,
+) -> dict[str, Any]:
+    """Teaches a model these photos' captions, and compares it with how it was on held-out photos.
+
+    `settings` are flags of training, such as epochs=10, in place of those that suit the data.
+    Returns the model's folder as "run", the "verdict" ("better", "worse", "no better" or "too few
+    photos"), CIDEr "before" and "after", how many photos were "held_out" and "encoded", "examples",
+    and the command's "summary".
+    """
+    from_keywords(settings, Training)  # A wrong one is refused before any photo is encoded.
+    if captions is None:
+        if isinstance(photos, Mapping):
+            raise InputError("photos in memory need captions")
+        captions = photos
+    home, parent = Home(os.fspath(out)), load_run(os.fspath(init_from))
+    home.check(parent.folder)
+    weights = os.fspath(encoder_weights) if encoder_weights else None
+    source = photo_source(photos, parent.make_encoder(weights, precision))
+    columns = ColumnFlags(photo_column, listed(caption_column), split_column)
+    entries, skipped = captions_of(captions, encoding, columns, source.names)
+    plan = make_plan(entries, skipped, source, [], seed=0, complete=lasting_splits)
+
+    with exclusive(home.folder, "train"):
+        home.claim()
+        min_count = min_count_for(plan.splits["train"])
+        prepared = write_records(
+            plan, source, home.records, min_count=min_count, style=style, overwrite=True
+        )
+        records = Records.open(home.records)
+        chosen = settings_for(records, parent) | {
+            k: v for k, v in settings.items() if v is not None
+        }
+        if not home.holds(lesson := home.lesson_of(records, parent, chosen)):
+            fit(data=home.records, out=home.workshop(lesson), init_from=init_from, **chosen)
+            calibrate_on_test(home.workshop(lesson), records, parent.calibration)
+            home.adopt(lesson)
+        images = None if isinstance(photos, Mapping) else os.fspath(photos)
+        outcome = judge(records, parent, home, images)
+    summary = f"{prepared}\n\n{outcome['summary']}"
+    return {"run": home.folder, "encoded": source.encoded, **outcome, "summary": summary}

@@ -1,0 +1,87 @@
+"""The folder that `train` keeps. It is a run, and also holds what the next `train` needs."""
+
+import tensorflow as tf
+
+from lil_tf import storage
+from lil_tf.data.plan import digest
+from lil_tf.data.records import Records
+from lil_tf.errors import InputError
+from lil_tf.models.catalog import get_weights, weights_digest
+from lil_tf.models.runs import CALIBRATION, DESCRIPTION, HISTORY, WEIGHTS, Run
+from lil_tf.text.vocabulary import VOCABULARY
+
+_MARK = "train.json"
+_FORMAT = "lil-tf train"
+_RUN_FILES = (VOCABULARY, WEIGHTS, CALIBRATION, HISTORY, DESCRIPTION)
+_WORKSHOPS = "fitting"
+
+
+class Home:
+    """A new model is fitted apart, so the folder has its old one until the new one is whole."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self.records, self.report, self.previous = map(
+            self._path, ("records", "report", "previous")
+        )
+
+    def check(self, parent_folder: str) -> None:
+        """Refuses a folder where writing would destroy something."""
+        if not self.folder:
+            raise InputError("--out is empty")
+        if storage.same_place(self.folder, parent_folder):
+            raise InputError(
+                "--init-from and --out are one folder. Leave out --init-from: each train learns "
+                "all the photos afresh."
+            )
+        names = (*_RUN_FILES, "records", "report", "previous", _WORKSHOPS)
+        taken = [path for path in map(self._path, names) if tf.io.gfile.exists(path)]
+        if taken and not tf.io.gfile.exists(self._path(_MARK)):
+            raise InputError(
+                f"{taken[0]} was not written by lil-tf train, which would replace it. "
+                "Choose another --out."
+            )
+
+    def claim(self) -> None:
+        if not tf.io.gfile.exists(self._path(_MARK)):
+            self._mark(None)
+
+    @staticmethod
+    def lesson_of(records: Records, parent: Run, settings: dict[str, object]) -> str:
+        """A digest of all that decides the model."""
+        start = weights_digest(get_weights(parent.model))
+        written = repr((records.vocabulary.style, sorted(settings.items())))
+        return digest([records.source, start, written])
+
+    def holds(self, lesson: str) -> bool:
+        return self._lesson() == lesson and tf.io.gfile.exists(self._path(WEIGHTS))
+
+    def workshop(self, lesson: str) -> str:
+        return storage.join(self._path(_WORKSHOPS), lesson)
+
+    def adopt(self, lesson: str) -> None:
+        """Puts the workshop's model in place. The one that it replaces becomes `previous`."""
+        if self._lesson() and tf.io.gfile.exists(self._path(WEIGHTS)):
+            _copy_run(self.folder, self.previous)
+        self._mark(None)  # A folder that is half replaced must not become `previous`.
+        _copy_run(self.workshop(lesson), self.folder)
+        self._mark(lesson)
+        tf.io.gfile.rmtree(self._path(_WORKSHOPS))
+
+    def _lesson(self) -> str | None:
+        return storage.read_versioned(self._path(_MARK), _FORMAT, 1).get("lesson")
+
+    def _mark(self, lesson: str | None) -> None:
+        storage.write_json(self._path(_MARK), {"format": _FORMAT, "version": 1, "lesson": lesson})
+
+    def _path(self, name: str) -> str:
+        return storage.join(self.folder, name)
+
+
+def _copy_run(source: str, folder: str) -> None:
+    for name in _RUN_FILES:
+        own, copy = storage.join(source, name), storage.join(folder, name)
+        if tf.io.gfile.exists(own):
+            storage.write_bytes(copy, storage.read_bytes(own))
+        elif tf.io.gfile.exists(copy):
+            tf.io.gfile.remove(copy)

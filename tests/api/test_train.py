@@ -1,0 +1,108 @@
+"""`train`, with an encoder that reads a photo's colour from its bytes."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import lil_tf
+from lil_tf import InputError
+from lil_tf.data.records import Records
+from lil_tf.evaluation.tally import Estimate
+from lil_tf.features import PhotoFeatures
+from lil_tf.models.catalog import get_weights
+from lil_tf.models.runs import Description, load_run, save_weights
+from lil_tf.settings import Architecture
+from lil_tf.teaching.verdict import _verdict
+from lil_tf.text.vocabulary import RESERVED, Vocabulary
+from training.train import main
+
+COLOURS = ["red", "green", "blue", "pink"]
+QUICK = {"init_from": "parent", "epochs": 10, "learning_rate": 0.03}
+
+
+def features(colour):
+    image = np.repeat(np.eye(4, dtype=np.float32)[colour], 96)
+    return PhotoFeatures(image, np.zeros((0, 384)), np.zeros((0, 4)), np.zeros(0), np.zeros(0, int))
+
+
+def caption(colour):
+    return f"ACME {COLOURS[colour]} mug, size {colour}"
+
+
+def add_photos(count):
+    for number in range(count):
+        Path(f"photos/{number}.jpg").write_text(str(number))
+        Path(f"photos/{number}.txt").write_text(caption(number % 4))
+
+
+def splits():
+    records = Records.open("model/records")
+    return {r.name: split for split in records.splits for r in records.read(split)}
+
+
+@pytest.fixture(autouse=True)
+def workplace(tmp_path, monkeypatch):
+    def each(encoding, paths):
+        return (features(int(Path(path).read_text()) % 4) for path in paths)
+
+    monkeypatch.setattr("lil_tf.vision.encoder.Encoder.fetch", lambda encoder: None)
+    monkeypatch.setattr("lil_tf.vision.encoding.Encoding.each", each)
+    monkeypatch.chdir(tmp_path)
+    Path("photos").mkdir()
+    words, sizes = Vocabulary((*RESERVED, "a", "mug")), Architecture("nic", hidden_size=32)
+    parent = Description(sizes, words, "dinov2-small", 384, 8, {})
+    parent.save("parent")
+    save_weights("parent", get_weights(parent.build()))
+
+
+def test_it_teaches_a_style_says_so_and_goes_on_with_more_photos(capsys, monkeypatch):
+    add_photos(12)
+    assert main(["photos", "--out=model", "--init-from=parent", "--epochs=1"]) == 0
+    assert "Too few photos were held out to tell" in capsys.readouterr().out
+    before, first_weights = splits(), Path("model/weights.npz").read_bytes()
+
+    add_photos(160)
+    outcome = lil_tf.train("photos", out="model", **QUICK)
+    assert before.items() <= splits().items()
+    assert outcome["verdict"] == "better" and outcome["after"] > outcome["previous"]
+    assert outcome["held_out"] == list(splits().values()).count("test")
+    assert all(example["after"] == example["yours"] for example in outcome["examples"])
+    assert outcome["examples"][0]["before"] in outcome["summary"]
+    written = lil_tf.Captioner.load("model").caption(list(map(features, range(4))))
+    assert written == list(map(caption, range(4)))
+    assert load_run("model").calibration is not None
+    assert Path("model/previous/weights.npz").read_bytes() == first_weights
+    scores = json.loads(Path("model/report/scores.json").read_text())["results"]
+    assert scores["after"]["all"]["CIDEr"]["value"] == outcome["after"]
+
+    monkeypatch.setattr("lil_tf.api.training.fit", None)  # With nothing new, nothing is trained.
+    assert lil_tf.train("photos", out="model", **QUICK)["after"] == outcome["after"]
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "verdict"), [(0.1, 0.3, "better"), (-0.1, 0.3, "no better"), (-2, -1, "worse")]
+)
+def test_only_a_clear_change_is_called_one(low, high, verdict):
+    assert _verdict(Estimate((low + high) / 2, low, high)) == verdict
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"out": "parent"}, "are one folder"),
+        ({"out": "theirs"}, "theirs/report was not written by lil-tf train"),
+        ({"out": "new", "epochs": -1}, "--epochs is -1"),
+        ({"out": "new", "hidden_size": 8}, "no option hidden_size"),
+        ({"out": "new", "captions": "absent.csv"}, "absent.csv does not exist"),
+        ({"out": "new", "captions": {"other.jpg": "A mug"}}, "no usable caption"),
+    ],
+)
+def test_mistakes_are_explained_and_write_nothing(options, message):
+    add_photos(2)
+    Path("theirs/report").mkdir(parents=True)
+    before = sorted(Path().rglob("*"))
+    with pytest.raises(InputError, match=message):
+        lil_tf.train("photos", init_from="parent", **options)
+    assert sorted(Path().rglob("*")) == before

@@ -1,0 +1,24 @@
+import pytest
+
+from lil_tf.inference.phrases import phrase_for
+from lil_tf.vision.labels import LABELS
+
+
+@pytest.mark.parametrize(
+    ("label", "captions", "phrase"),
+    [
+        ("fire hydrant", ["A red fire hydrant on a street."], "a red fire hydrant"),
+        ("dog", ["A man walks.", "A man with a black and white dog."], "a black and white dog"),
+        ("umbrella", ["A woman holding umbrellas."], "umbrellas"),
+        ("parking meter", ["A cat by a parking meter"], "a parking meter"),
+        ("zebra", ["Two zebras grazing."], "two zebras"),
+        ("tv", ["TV in a room."], "TV"),
+        ("dog", ["A hot dog sitting on a plate."], "a hot dog"),
+        ("clock", ["A tall stone tower stands in a town."], "a tall stone tower"),
+        ("dog", ["Ein Hund läuft."], "Ein Hund läuft."),
+        ("dog", ["一只狗在跑。"], "一只狗在跑。"),
+        ("dog", [], ""),
+    ],
+)
+def test_the_phrase_is_cut_from_the_models_own_words(label, captions, phrase):
+    assert phrase_for(LABELS.index(label), captions) == phrase

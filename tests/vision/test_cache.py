@@ -1,0 +1,68 @@
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import lil_tf
+from lil_tf.data.records import Records
+from lil_tf.vision.cache import FeatureCache
+from lil_tf.vision.encoder import Encoder
+from lil_tf.vision.encoding import Encoding
+from tests.captioning import one_encoder, shared_encoder  # noqa: F401
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("LIL_TF_CACHE", str(tmp_path / "cache"))
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / "cache"
+
+
+def write_photos(count):
+    for number in range(count):
+        Image.new("RGB", (8, 8), (20 * number, 0, 0)).save(f"{number}.png")
+    return {f"{number}.png": f"Photo {number}" for number in range(count)}
+
+
+def encode(*paths):
+    encoding = Encoding(shared_encoder())
+    return list(encoding.each(paths)), encoding.computed
+
+
+def test_a_second_prepare_with_ten_more_photos_and_a_new_out_encodes_ten():
+    assert lil_tf.prepare(captions=write_photos(2), images=".", out="first")["encoded"] == 2
+    assert lil_tf.prepare(captions=write_photos(12), images=".", out="second")["encoded"] == 10
+    records = Records.open("second")
+    second = {r.name: r.features for split in records.splits for r in records.read(split)}
+    for record in Records.open("first").read("train"):
+        np.testing.assert_equal(second[record.name], record.features)
+
+
+def test_a_photo_is_known_by_its_content_and_a_damaged_entry_is_computed_again(cache):
+    write_photos(1)
+    first, _ = encode("0.png")
+    shutil.move("0.png", "renamed.png")
+    np.testing.assert_equal(encode("renamed.png"), (first, 0))
+    for entry in cache.rglob("*.npz"):
+        entry.write_bytes(entry.read_bytes()[:50])
+    np.testing.assert_equal(encode("renamed.png"), (first, 1))
+
+
+def test_backbones_share_detections_and_nothing_else():
+    ours, entry = FeatureCache(Encoder("dinov2-small")), {"value": np.ones(1)}
+    ours.detections.put("key", entry)
+    ours.vectors.put("key", entry)
+    other = FeatureCache(Encoder("siglip2-base"))
+    assert other.detections.get("key") and not other.vectors.get("key")
+    for changed in ({"precision": "bfloat16"}, {"fast": True}):
+        apart = FeatureCache(Encoder("dinov2-small", **changed))
+        assert not apart.detections.get("key") and not apart.vectors.get("key")
+
+
+@pytest.mark.parametrize("place", ["off", "0.png/below-a-file"])
+def test_without_a_cache_photos_are_still_encoded(monkeypatch, tmp_path, place):
+    monkeypatch.setenv("LIL_TF_CACHE", place)
+    write_photos(1)
+    assert encode("0.png")[1] == encode("0.png")[1] == 1
+    assert [path.name for path in tmp_path.iterdir()] == ["0.png"]

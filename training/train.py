@@ -1,0 +1,43 @@
+"""Teaches the general model your photos' captions, and says whether that made it better.
+
+Run it again with more photos or corrections: only new photos are encoded.
+"""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+import lil_tf
+from lil_tf.command import Parser, given, run_command, whole_number
+from lil_tf.settings import DEFAULT_RUN, add_encoder_weights_flag, add_precision_flag
+from training.caption_flags import add_caption_flags
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = Parser("train", __doc__)
+    add = parser.add_argument
+    add("photos", metavar="PHOTOS", help="a folder")
+    add("--out", required=True, metavar="DIR", help="the new model, for `caption --run DIR`")
+    add(
+        "--captions",
+        metavar="FILE",
+        help="(default: the folder's metadata.jsonl, or a .txt file beside each photo)",
+    )
+    add("--init-from", metavar="RUN", help=f"the model to start from (default: {DEFAULT_RUN})")
+    add("--epochs", type=whole_number, metavar="N", help="(default: what suits the data)")
+    add("--learning-rate", type=float, metavar="X", help="(default: what suits the data)")
+    add_encoder_weights_flag(parser)
+    add_precision_flag(parser)
+    add_caption_flags(parser.add_argument_group("captions"))
+    return run_command(parser, _train, argv)
+
+
+def _train(flags: argparse.Namespace) -> None:
+    from lil_tf.hardware import dedicate_process_to_lanes
+
+    dedicate_process_to_lanes()
+    print(lil_tf.train(**given(flags))["summary"])
+
+
+if __name__ == "__main__":
+    sys.exit(main())
