@@ -1,6 +1,7 @@
 """A comparison as a folder: scores.json, captions.csv and one self-contained index.html."""
 
 import base64
+import io
 import logging
 from collections import Counter
 from collections.abc import Iterable
@@ -9,10 +10,9 @@ from typing import NamedTuple
 
 import jinja2
 import numpy as np
-import tensorflow as tf
+from PIL import Image
 
 from lil_tf import storage
-from lil_tf.errors import InputError
 from lil_tf.evaluation import tables
 from lil_tf.evaluation.comparison import (
     CONFIDENCE_METRICS,
@@ -24,8 +24,9 @@ from lil_tf.evaluation.nouns import POSITIONS
 from lil_tf.evaluation.plots import Curve, Plot, Spans, line_plot
 from lil_tf.evaluation.tally import RESAMPLES
 from lil_tf.evaluation.triplets import TRIPLET_METRICS
+from lil_tf.vision.contents import Unreadable, read_photo
+from lil_tf.vision.previews import small_jpeg
 from lil_tf.vision.labels import LABELS
-from lil_tf.vision.pixels import read_pixels
 
 _CASES = 6
 _THUMBNAIL_SIDE = 400
@@ -125,22 +126,13 @@ def _thumbnails(folder: str, names: Iterable[str]) -> dict[str, _Thumbnail]:
     thumbnails = {}
     for name in names:
         try:
-            thumbnails[name] = _thumbnail(storage.read_bytes(storage.join(folder, name)))
-        except InputError as error:
+            thumbnails[name] = _thumbnail(read_photo(storage.join(folder, name)))
+        except Unreadable as error:
             logging.getLogger("lil_tf").warning("The report goes without %s: %s", name, error)
     return thumbnails
 
 
 def _thumbnail(content: bytes) -> _Thumbnail:
-    try:
-        pixels, reason = read_pixels(tf.constant(content))
-    except tf.errors.InvalidArgumentError:
-        raise InputError("its pixels cannot be decoded") from None
-    if problem := reason.numpy().decode():
-        raise InputError(problem)
-    height, width, _ = pixels.shape
-    shrink = max(1, height / _THUMBNAIL_SIDE, width / _THUMBNAIL_SIDE)
-    size = [max(1, round(side / shrink)) for side in (height, width)]
-    small = tf.cast(tf.round(tf.image.resize(pixels, size, "area")), tf.uint8)
-    jpeg = tf.io.encode_jpeg(small, quality=85).numpy()
+    jpeg = small_jpeg(content, _THUMBNAIL_SIDE)
+    width, height = Image.open(io.BytesIO(jpeg)).size
     return _Thumbnail(f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}", width / height)

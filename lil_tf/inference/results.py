@@ -56,9 +56,9 @@ def check_replaceable(path: str) -> None:
         return
     try:
         try:
-            results = read_results(path)
+            _, results, _ = _reopen(path, _format_of(path))  # It may be a killed job's.
         except InputError:
-            _, results, _ = _reopen(path, _format_of(path))  # A killed job's, perhaps.
+            results = read_results(path)
     except InputError:
         raise InputError(
             f"{path} exists and is not a results file. Choose another --out."

@@ -52,7 +52,7 @@ class LSTMInLSTMModel(CaptionModel):
         self, inputs: tf.Tensor, packing: Packing, state: State, memory: Memory
     ) -> tf.Tensor:
         if self._rereads and type(self.inner) is not InnerLSTM:
-            return super()._unroll(inputs, packing, state, memory)
+            return self._unroll_all_rows(inputs, packing, state, memory)
         if self._rereads:
             slots = tf.range(tf.reduce_max(memory.object_count))[:, None]
             present = slots < memory.object_count
@@ -71,6 +71,19 @@ class LSTMInLSTMModel(CaptionModel):
             present=present,
             sizes=packing.sizes,
         )
+
+    def _unroll_all_rows(
+        self, inputs: tf.Tensor, packing: Packing, state: State, memory: Memory
+    ) -> tf.Tensor:
+        """By the plain step. TensorFlow's gradient fails on nested loops that both lose rows."""
+        places = tf.stack([packing.time, packing.row], axis=1)
+        shape = [tf.size(packing.sizes), tf.size(state.photo), self.units]
+        outputs, _ = tf.scan(
+            lambda before, word: self._advance(word, before[1], memory),
+            tf.ensure_shape(tf.scatter_nd(places, inputs, shape), [None, None, self.units]),
+            (state.hidden, state),
+        )
+        return tf.gather_nd(outputs, places)
 
 
 def _inner_class(name: str) -> type[InnerLSTM]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from lil_tf import storage
 from lil_tf.errors import InputError
-from lil_tf.text.function_words import is_content
+from lil_tf.text.function_words import FUNCTION_WORDS, is_content
 from lil_tf.text.style import MARKS, Style
 from lil_tf.text.words import STOPS
 
@@ -91,7 +91,7 @@ class Vocabulary:
     @cached_property
     def is_content(self) -> np.ndarray:
         """[V]: words that name or describe something. Outside English, all but the commonest."""
-        english = 2 * sum(map(is_content, self.commonest)) <= len(self.commonest)
+        english = len(FUNCTION_WORDS.intersection(self.commonest)) > 1
         common = () if english else self.commonest
         return self.is_word & np.array([is_content(w) and w not in common for w in self.words])
 

@@ -8,7 +8,7 @@ import tensorflow as tf
 from lil_tf.features import PhotoFeatures
 from lil_tf.inference.captioner import Captioner, PhotoDescription
 from lil_tf.vision.contents import Unreadable, read_photo
-from lil_tf.vision.pixels import read_pixels
+from lil_tf.vision.previews import small_jpeg
 
 _PREVIEW_SIDE = 1024
 _REMEMBERED_PHOTOS = 200
@@ -50,22 +50,5 @@ def file_version(path: str) -> str:
 
 
 def preview(photo: str | bytes) -> bytes:
-    """A JPEG of the pixels that the model sees. Browsers turn some formats differently."""
     with _decoding:
-        try:
-            jpeg, reason = _small_jpeg(tf.constant(read_photo(photo)))
-        except tf.errors.InvalidArgumentError:
-            raise Unreadable("damaged: its pixels cannot be decoded") from None
-    if reason.numpy():
-        raise Unreadable(reason.numpy().decode())
-    return jpeg.numpy()
-
-
-@tf.function(input_signature=[tf.TensorSpec([], tf.string)])
-def _small_jpeg(content: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    pixels, reason = read_pixels(content)
-    sides = tf.cast(tf.shape(pixels)[:2], tf.float32)
-    shrink = tf.maximum(1.0, tf.reduce_max(sides) / _PREVIEW_SIDE)
-    size = tf.maximum(1, tf.cast(tf.round(sides / shrink), tf.int32))
-    small = tf.saturate_cast(tf.round(tf.image.resize(pixels, size, "area")), tf.uint8)
-    return tf.io.encode_jpeg(small, quality=85), reason
+        return small_jpeg(read_photo(photo), _PREVIEW_SIDE)

@@ -28,7 +28,7 @@ def features(colour):
 
 
 def caption(colour):
-    return f"ACME {COLOURS[colour]} mug, size {colour}"
+    return f"ACME {COLOURS[colour]} mug, boxed"
 
 
 def add_photos(count):

@@ -57,7 +57,8 @@ def test_describe_gives_the_caption_with_its_objects_and_words(captioner, decode
     assert found.caption == caption_of(decoder, "chelsea.png", Decoding(min_length=8))
     assert found.objects[0].label == "cat" and found.objects[0].phrase
     assert len(found.words) == 8
-    assert {word.object for word in found.words} <= set(range(len(found.objects)))
+    for word in found.words:
+        assert (word.object is None) == (word.text in ("a", "the", "on", "."))
     with pytest.raises(FrozenInstanceError):
         found.caption = ""
 
