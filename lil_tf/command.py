@@ -4,6 +4,7 @@ A command imports TensorFlow only after it has parsed its flags, so that --help 
 """
 
 import argparse
+import gc
 import io
 import logging
 import math
@@ -109,10 +110,24 @@ def _import_tensorflow_quietly() -> Any:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ["KERAS_BACKEND"] = "tensorflow"
     gpus.prepare_for_gpus()
-    with _native_stderr_hidden():
+    with _native_stderr_hidden(), _collector_paused():
         import tensorflow as tf
     tf.get_logger().setLevel(logging.ERROR)
     return tf
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """TensorFlow's modules are a million lasting objects, which it would scan again and again."""
+    if "tensorflow" in sys.modules:
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextmanager

@@ -25,8 +25,8 @@ from lil_tf.evaluation.plots import Curve, Plot, Spans, line_plot
 from lil_tf.evaluation.tally import RESAMPLES
 from lil_tf.evaluation.triplets import TRIPLET_METRICS
 from lil_tf.vision.contents import Unreadable, read_photo
-from lil_tf.vision.previews import small_jpeg
 from lil_tf.vision.labels import LABELS
+from lil_tf.vision.previews import small_jpeg
 
 _CASES = 6
 _THUMBNAIL_SIDE = 400

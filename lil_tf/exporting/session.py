@@ -11,6 +11,7 @@ import tensorflow as tf
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from lil_tf import storage
+from lil_tf.graphs import light_config
 
 WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
 
@@ -20,7 +21,7 @@ Arrays = Mapping[str, np.ndarray]
 class ModelSession:
     def __init__(self, folder: str) -> None:
         self._folder = folder
-        self._session = tf.compat.v1.Session(graph=tf.Graph())
+        self._session = tf.compat.v1.Session(graph=tf.Graph(), config=light_config())
         with self._session.graph.as_default():
             meta_graph = tf.compat.v1.saved_model.load(self._session, ["serve"], folder)
         # Copies, so that the rest of the large message can be freed.

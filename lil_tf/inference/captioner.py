@@ -2,9 +2,9 @@
 
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby, islice
 from typing import Any
 
@@ -117,7 +117,7 @@ class Captioner:
     def _stream(
         self, photos: Iterator[Any], decoding: Decoding, objects: bool, batch_size: int
     ) -> Iterator[PhotoDescription]:
-        encoded = self._encoded(photos)
+        encoded = self._encoded(photos, partial(self.decoder.warm_up, decoding))
         while batch := list(islice(encoded, batch_size)):
             good = [features for _, features in batch if not isinstance(features, str)]
             decoded = iter(self.decoder.decode(stack(good), decoding) if good else [])
@@ -134,16 +134,18 @@ class Captioner:
                     )
                 yield description
 
-    def _encoded(self, photos: Iterator[Any]) -> Iterator[tuple[str | None, PhotoFeatures | str]]:
+    def _encoded(
+        self, photos: Iterator[Any], meanwhile: Callable[[], None] | None = None
+    ) -> Iterator[tuple[str | None, PhotoFeatures | str]]:
         # Features need no encoder, which a run of unnamed features does not have.
         for ready, group in groupby(photos, lambda photo: isinstance(photo, PhotoFeatures)):
             if ready:
                 yield from ((None, features) for features in group)
             else:
-                yield from self._through_the_encoder(group)
+                yield from self._through_the_encoder(group, meanwhile)
 
     def _through_the_encoder(
-        self, photos: Iterator[Any]
+        self, photos: Iterator[Any], meanwhile: Callable[[], None] | None
     ) -> Iterator[tuple[str | None, PhotoFeatures | str]]:
         paths: deque[str | None] = deque()
 
@@ -151,7 +153,7 @@ class Captioner:
             paths.append(os.fspath(photo) if is_path(photo) else None)
             return photo
 
-        for features in self._encoding.each(map(noted, photos)):
+        for features in self._encoding.each(map(noted, photos), meanwhile):
             yield paths.popleft(), features
 
 

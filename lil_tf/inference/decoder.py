@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from lil_tf.errors import InputError
 from lil_tf.features import Features, feature_specs
+from lil_tf.graphs import traced
 from lil_tf.inference.ensemble import Ensemble
 from lil_tf.inference.options import Options
 from lil_tf.settings import Decoding
@@ -46,14 +47,19 @@ class Decoder:
         features, options = feature_specs(ensemble.feature_size), Options.specs()
         tokens = tf.TensorSpec([None, None], tf.int32)
         self._write = {
-            paragraphs: tf.function(
-                partial(ensemble.write, paragraphs=paragraphs), [features, options], autograph=False
-            )
+            paragraphs: traced(partial(ensemble.write, paragraphs=paragraphs), [features, options])
             for paragraphs in (False, True)
         }
-        self._follow = tf.function(
-            ensemble.follow, [features, tokens, options.length], autograph=False
-        )
+        self._follow = traced(ensemble.follow, [features, tokens, options.length])
+        self._warmed: set[bool] = set()
+
+    def warm_up(self, decoding: Decoding) -> None:
+        """Traces the graph now, which a caller may do while it waits for a first photo."""
+        if (paragraphs := decoding.length == "paragraph") not in self._warmed:
+            self._warmed.add(paragraphs)
+            specs = feature_specs(self.ensemble.feature_size)
+            none = (np.zeros([n or 0 for n in s.shape], s.dtype.as_numpy_dtype) for s in specs)
+            self._decode(Features(*none), decoding)
 
     def check(self, decoding: Decoding) -> None:
         if decoding.length not in self.ensemble.lengths:

@@ -1,5 +1,7 @@
 """Text to ids and back, in stock ops, so that training and a served graph share it."""
 
+from collections.abc import Callable
+
 import numpy as np
 import tensorflow as tf
 
@@ -49,7 +51,7 @@ class Speller:
         text, row = pieces.values, pieces.value_rowids()
         place = tf.range(tf.size(row, tf.int64)) - tf.gather(pieces.row_starts(), row)
         first, last = tf.equal(place, 0), tf.equal(place + 1, tf.gather(pieces.row_lengths(), row))
-        gaps, words = self._gaps(text, first, last, whole), self.look_up(lowered(text))
+        gaps, words = self._gaps(text, first, last, whole), _once_each(self._word_ids, text)
         marks = self._marks_before(text, words, tf.roll(first | tf.gather(self.stops, gaps), 1, 0))
         ids = tf.where(
             tf.equal(place % 2, 1)[:, None],
@@ -75,15 +77,20 @@ class Speller:
             text = self._joined(ids, prefix, pieces)
         return tf.where(tf.reduce_any(ids >= UNKNOWN, axis=2), text, "")
 
+    def _word_ids(self, words: tf.Tensor) -> tf.Tensor:
+        return self.look_up(lowered(words))
+
+    def _gap_ids(self, gaps: tf.Tensor) -> tf.Tensor:
+        tokens = tf.strings.regex_replace(gaps + GLUE, f"(.) {GLUE}$", r"\1")
+        return self.look_up(tf.strings.regex_replace(tokens, " ", SPACE))
+
     def _gaps(self, text: tf.Tensor, first: tf.Tensor, last: tf.Tensor, whole: bool) -> tf.Tensor:
         """Each piece's id if it were a gap, or PAD where habit or ignorance leaves it out."""
         assert self._style
-        tight = _is_unspaced(text)
+        tight = _once_each(_is_unspaced, text)
         usual = tf.where(first | tf.roll(tight, 1, 0) | tf.roll(tight, -1, 0), "", " ")
         usual = tf.where(last, self._style.closing if whole else "", usual)
-        spaced = tf.where(last & tf.not_equal(text, ""), text + " ", text)
-        tokens = tf.strings.regex_replace(spaced + GLUE, f"(.) {GLUE}$", r"\1")
-        ids = self.look_up(tf.strings.regex_replace(tokens, " ", SPACE))
+        ids = _once_each(self._gap_ids, tf.where(last & tf.not_equal(text, ""), text + " ", text))
         needed = tf.not_equal(text, usual) & tf.not_equal(ids, UNKNOWN)
         if not self._style.faithful:
             needed &= ~(first | (last & whole))
@@ -124,6 +131,12 @@ class Speller:
         text = tf.strings.strip(tf.strings.regex_replace(text, f"[{_LOOSE}{_TIGHT}]", ""))
         closing = tf.where(tf.reduce_any(breaks, axis=2), self._stop, self._style.closing)
         return text + tf.where(closed, "", closing)
+
+
+def _once_each(work: Callable[[tf.Tensor], tf.Tensor], texts: tf.Tensor) -> tf.Tensor:
+    """Patterns are slow, and a shard's captions are the same few words over and over."""
+    distinct, places = tf.unique(texts)
+    return tf.gather(work(distinct), places)
 
 
 def _is_unspaced(words: tf.Tensor) -> tf.Tensor:

@@ -5,8 +5,10 @@ import math
 import signal
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
+from itertools import chain
 
 from lil_tf import storage
 from lil_tf.data.records import Records
@@ -103,15 +105,18 @@ class Trainer:
         progress, machine = self._progress, self._machine
         if progress.step >= stage.end:
             return
-        step = TrainingStep(
-            self._model,
-            self._optimizer,
-            stage.make_objective(),
-            machine.cluster.strategy,
-            machine.lanes,
-            self._seed,
-        )
         batches = stage.batches.from_step(progress.step - stage.first_step)
+        with ThreadPoolExecutor(1) as pool:  # The first shards are read while the step is traced.
+            first = pool.submit(next, batches)
+            step = TrainingStep(
+                self._model,
+                self._optimizer,
+                stage.make_objective(),
+                machine.cluster.strategy,
+                machine.lanes,
+                self._seed,
+            )
+        batches = chain([first.result()], batches)
         while progress.step < stage.end:
             rate = learning_rate(stage.peak_rate, progress.step - stage.first_step, stage.steps)
             outcome = step(next(batches), progress.step, rate)

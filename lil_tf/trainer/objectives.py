@@ -45,6 +45,7 @@ class Lesson(NamedTuple):
 
 class Objective(Protocol):
     rows_per_item: int
+    target_rank: int
 
     def draw(self, batch: Batch, seed: tf.Tensor) -> Any:
         """Adds this step's random choices. Every tensor of the result has one row an item."""
@@ -57,7 +58,7 @@ class Objective(Protocol):
 
 
 class CrossEntropy:
-    rows_per_item = 1
+    rows_per_item, target_rank = 1, 2
 
     def __init__(
         self, model: CaptionModel, vocabulary: Vocabulary, settings: Training, bounds: LengthBounds
@@ -100,7 +101,7 @@ class SelfCritical:
     captions to stop at "in the". For the latter reason, too, END counts as a word in the reward.
     """
 
-    rows_per_item = CAPTIONS_PER_PHOTO
+    rows_per_item, target_rank = CAPTIONS_PER_PHOTO, 3
 
     def __init__(
         self,

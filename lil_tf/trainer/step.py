@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from lil_tf.data.pipeline import Batch
 from lil_tf.features import feature_specs
+from lil_tf.graphs import lightly_optimised
 from lil_tf.models.base import CaptionModel
 from lil_tf.trainer.objectives import Objective
 from lil_tf.trainer.optimizer import Optimizer
@@ -31,17 +32,19 @@ class TrainingStep:
     ) -> None:
         self._model, self._optimizer, self._objective = model, optimizer, objective
         self._strategy, self._lanes, self._seed = strategy, lanes, seed
-        self._traced: Any = None
+        targets = tf.TensorSpec([None] * objective.target_rank, tf.int32)
+        specs = (
+            Batch(feature_specs(model.feature_size), targets),
+            tf.TensorSpec([], tf.int32),
+            tf.TensorSpec([]),
+        )
+        traced = tf.function(self._step, autograph=False).get_concrete_function(*specs)
+        self._traced = lightly_optimised(traced)
 
     def __call__(self, batch: Batch, step: int, rate: float) -> Outcome:
-        numbers = tf.constant(step), tf.constant(rate, tf.float32)
-        if self._traced is None:
-            traced = tf.function(self._step, autograph=False)
-            specs = tf.nest.map_structure(tf.TensorSpec.from_tensor, numbers)
-            targets = tf.TensorSpec([None] * batch.targets.shape.rank, tf.int32)
-            any_batch = Batch(feature_specs(self._model.feature_size), targets)
-            self._traced = traced.get_concrete_function(any_batch, *specs)
-        return Outcome(*map(float, self._traced(batch, *numbers)))
+        return Outcome(
+            *map(float, self._traced(batch, tf.constant(step), tf.constant(rate, tf.float32)))
+        )
 
     def _step(self, batch: Batch, step: tf.Tensor, rate: tf.Tensor) -> Outcome:
         strategy = self._strategy

@@ -10,6 +10,7 @@ from lil_tf.data.pipeline import read_targets
 from lil_tf.data.records import Record, Records
 from lil_tf.evaluation.cider import Cider
 from lil_tf.features import Features, feature_specs, stack
+from lil_tf.graphs import traced
 from lil_tf.inference.decoder import Candidate, Decoder
 from lil_tf.inference.ensemble import Ensemble
 from lil_tf.models.base import CaptionModel
@@ -61,7 +62,7 @@ class Validation:
         self._batches = [self._photos[at : at + size] for at in range(0, len(photos), size)]
         texts = tf.TensorSpec([None], tf.string)
         specs = [feature_specs(model.feature_size), texts, texts]
-        self._loss = tf.function(self._total_loss, input_signature=specs, autograph=False)
+        self._loss = traced(self._total_loss, specs)
 
     def run(self) -> Verdict:
         loss, tokens = np.sum([self._loss_of(batch) for batch in self._batches], axis=0)

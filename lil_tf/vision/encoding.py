@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
@@ -14,6 +14,7 @@ from lil_tf.vision.contents import PhotoSource, is_path, read_content
 from lil_tf.vision.encoder import Encoder
 from lil_tf.vision.networks import Networks
 from lil_tf.vision.pictures import Unreadable, decodable
+from lil_tf.vision.pixels import read_pixels
 
 _PHOTOS_AT_ONCE = 3
 
@@ -26,11 +27,13 @@ class Encoding:
         self._cache = FeatureCache(encoder)
         self._lock = threading.Lock()
 
-    def each(self, photos: Iterable[PhotoSource]) -> Iterator[PhotoFeatures | str]:
+    def each(
+        self, photos: Iterable[PhotoSource], meanwhile: Callable[[], None] | None = None
+    ) -> Iterator[PhotoFeatures | str]:
         """Yields each photo's features, or the reason why it has none.
 
         Each photo is a call of its own, so that no damage can fail another. A few run at once: one
-        is decoded while others are in the networks.
+        is decoded while others are in the networks. `meanwhile` is called once the first has begun.
         """
         pool = ThreadPoolExecutor(_PHOTOS_AT_ONCE)
         pending: deque[Future[PhotoFeatures | str]] = deque()
@@ -41,6 +44,9 @@ class Encoding:
                     pending.append(pool.submit(self._encode, read_content(photo), is_path(photo)))
                 except Unreadable as reason:
                     pending.append(pool.submit(str, reason))
+                if meanwhile:
+                    meanwhile()
+                    meanwhile = None
                 if len(pending) > _PHOTOS_AT_ONCE:
                     yield pending.popleft().result()
             while pending:
@@ -57,7 +63,9 @@ class Encoding:
             return PhotoFeatures(**vectors, **detections)
         networks = self._networks()
         try:
-            pixels, error = networks.pixels(decodable(content))
+            # Tracing every format's reader takes longer than reading a few photos op by op.
+            read = networks.pixels if self.computed >= _PHOTOS_AT_ONCE else read_pixels
+            pixels, error = read(tf.constant(decodable(content)))
         except Unreadable as unreadable:
             return str(unreadable)
         except tf.errors.InvalidArgumentError as failure:

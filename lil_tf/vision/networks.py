@@ -5,6 +5,7 @@ from typing import Protocol
 import tensorflow as tf
 
 from lil_tf.features import Features
+from lil_tf.graphs import traced
 from lil_tf.limits import MAX_OBJECTS
 from lil_tf.vision.detr import Detector, WholePhoto
 from lil_tf.vision.pixels import read_pixels
@@ -29,10 +30,10 @@ class Networks:
         parts = tf.nest.flatten([vars(detector), vars(backbone)])
         self.variables = [part for part in parts if isinstance(part, tf.Variable)]
         pixels, boxes = tf.TensorSpec([None, None, 3], tf.uint8), tf.TensorSpec([None, 4])
-        self.pixels = tf.function(read_pixels, [tf.TensorSpec([], tf.string)], autograph=False)
-        self.detect = tf.function(detector.__call__, [pixels], autograph=False)
-        self.describe = tf.function(backbone.__call__, [pixels, boxes], autograph=False)
-        self.encode = tf.function(self._encode, [tf.TensorSpec([None], tf.string)], autograph=False)
+        self.pixels = traced(read_pixels, [tf.TensorSpec([], tf.string)])
+        self.detect = traced(detector.__call__, [pixels])
+        self.describe = traced(backbone.__call__, [pixels, boxes])
+        self.encode = traced(self._encode, [tf.TensorSpec([None], tf.string)])
 
     def _encode(self, image_bytes: tf.Tensor) -> tuple[Features, tf.Tensor]:
         """string [B] -> features, and a string [B] that says why a row failed, or is empty.

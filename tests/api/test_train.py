@@ -44,7 +44,7 @@ def splits():
 
 @pytest.fixture(autouse=True)
 def workplace(tmp_path, monkeypatch):
-    def each(encoding, paths):
+    def each(encoding, paths, meanwhile=None):
         return (features(int(Path(path).read_text()) % 4) for path in paths)
 
     monkeypatch.setattr("lil_tf.vision.encoder.Encoder.fetch", lambda encoder: None)

@@ -61,7 +61,7 @@ def encoded(tmp_path, monkeypatch):
     """Forty photos in the current folder, and an encoder that notes what it is given."""
     paths_seen = []
 
-    def each(encoding, paths):
+    def each(encoding, paths, meanwhile=None):
         for path in paths:
             paths_seen.append(path)
             content = storage.read_bytes(path)
