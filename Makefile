@@ -2,13 +2,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-# Inputs of bench, experiments and shipped-model.
+# Inputs of bench, experiments and the two models.
 DATA ?= tfrecords
 PHOTOS ?=
+CAPTIONS ?=
 PEER ?=
-PEER_PYTHON ?= python3
+PEER_PYTHON ?=
 
-.PHONY: install demo test lint bench experiments shipped-model lock
+.PHONY: install demo test lint bench experiments general-model shipped-model lock
 
 install: $(INSTALLED)
 
@@ -31,15 +32,18 @@ lint: install
 	$(BIN)/mypy
 
 bench: install
-	$(BIN)/python -m benchmarks --data "$(DATA)" $(if $(PHOTOS),--photos "$(PHOTOS)") \
-		$(if $(PEER),--peer "$(PEER)" --peer-python "$(PEER_PYTHON)")
+	$(BIN)/python -m benchmarks --data "$(DATA)" --photos "$(PHOTOS)" --references "$(CAPTIONS)" \
+		--peer "$(PEER)" --peer-python "$(PEER_PYTHON)"
 
 experiments: install
 	$(BIN)/python -m experiments.compare --data "$(DATA)"
 
+general-model: install
+	$(BIN)/python -m experiments.general --captions "$(CAPTIONS)" --images "$(PHOTOS)"
+
 shipped-model: install
 	$(BIN)/python -m training.fit --data "$(DATA)" --out runs/best --preset best
-	$(BIN)/python -m experiments.ship runs/best
+	$(BIN)/python -m experiments.ship runs/best shipped
 
 lock: install
 	$(BIN)/uv pip compile --quiet --all-extras --no-header --no-annotate setup.py -o requirements.lock

@@ -1,4 +1,4 @@
-"""The encoder's two networks under Hugging Face Transformers. benchmarks/encoder.py runs this.
+"""The encoder's two networks under Hugging Face Transformers. benchmarks/encoder.py is ours.
 
 Needs torch, timm, transformers and pillow, and nothing of lil-tf. Prints one JSON object.
 Usage: python encoder_peer.py PRECISION PHOTO...
@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import torch
 from PIL import Image, ImageOps
-from transformers import DetrForObjectDetection, Dinov2Model
+from transformers import DetrForObjectDetection, SiglipVisionModel
 
 _MEAN = torch.tensor([0.485, 0.456, 0.406])[:, None, None] * 255
 _DEVIATION = torch.tensor([0.229, 0.224, 0.225])[:, None, None] * 255
@@ -25,7 +25,8 @@ _BATCH_SIZES = (4, 8)
 def _read(path: str) -> list[Any]:
     photo = ImageOps.exif_transpose(Image.open(path)).convert("RGB")
     sizes = [np.array(photo.resize((side, side), Image.Resampling.BILINEAR)) for side in (384, 224)]
-    return [(torch.from_numpy(pixels).permute(2, 0, 1) - _MEAN) / _DEVIATION for pixels in sizes]
+    large, small = (torch.from_numpy(pixels).permute(2, 0, 1) for pixels in sizes)
+    return [(large - _MEAN) / _DEVIATION, small / 127.5 - 1]
 
 
 def _seconds(work: Callable[..., object], *arguments: object) -> float:
@@ -39,7 +40,7 @@ def main(precision: str, paths: Sequence[str]) -> None:
     # Channels-last is the faster layout for convolutions on a CPU.
     layout = {"dtype": dtype, "memory_format": torch.channels_last}
     detector = DetrForObjectDetection.from_pretrained("facebook/detr-resnet-50").to(**layout)
-    backbone = Dinov2Model.from_pretrained("facebook/dinov2-small").to(**layout)
+    backbone = SiglipVisionModel.from_pretrained("google/siglip2-base-patch16-224").to(**layout)
 
     @torch.inference_mode()
     def run(photos: Sequence[list[Any]]) -> None:

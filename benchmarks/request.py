@@ -1,6 +1,6 @@
 """Times single requests to the local server, and prints JSON, in milliseconds.
 
-python -m benchmarks.request MODELS PHOTOS
+python -m benchmarks.request MODELS PHOTO...
 """
 
 import json
@@ -13,12 +13,9 @@ from typing import Any
 
 from benchmarks.local_server import local_server
 from lil_tf import PhotoFeatures, storage
-from lil_tf.vision.encoder import DEFAULT_ENCODER, Encoder
+from lil_tf.vision.encoder import Encoder
 from lil_tf.vision.encoding import Encoding
-from lil_tf.vision.files import find_photos
 from serving.client import Client
-
-_PHOTOS = 8
 
 
 def _median_ms(ask: Callable[..., Any], rows: Sequence[Any]) -> float:
@@ -26,9 +23,8 @@ def _median_ms(ask: Callable[..., Any], rows: Sequence[Any]) -> float:
     return 1000 * statistics.median(times)
 
 
-def _measure(models: str, folder: str) -> dict[str, float]:
-    paths = [photo.path for photo in find_photos([folder])[:_PHOTOS]]
-    encoded = Encoding(Encoder(DEFAULT_ENCODER)).each(paths)
+def _measure(models: str, *paths: str) -> dict[str, float]:
+    encoded = Encoding(Encoder("siglip2-base")).each(paths)
     features = [row for row in encoded if isinstance(row, PhotoFeatures)]
     photos = list(map(storage.read_bytes, paths))
     with local_server(models) as (target, _), Client(target) as client:

@@ -1,4 +1,4 @@
-"""Takes six photos along the whole path: shipped model, prepare, fit, export, server, client.
+"""Takes six photos along the whole path: general model, prepare, fit, export, server, client.
 
 The photos come with scikit-image. The captions in captions.csv are model-labelled.
 """
@@ -31,7 +31,7 @@ def _demonstrate(folder: Path) -> None:
     for row in csv.DictReader(_CAPTIONS.read_text(encoding="utf-8").splitlines()):
         shutil.copy(str(files("skimage.data") / row["photo"]), folder / "photos")
 
-    print("First the shipped model. It learnt from Flickr8k, which is mostly people and dogs.")
+    print("First the general model, which comes with lil-tf.")
     run("caption photos")
     print("\nNow a model of our own, from those six photos and one model-labelled caption each.")
     run("prepare --captions captions.csv --images photos --out tfrecords")

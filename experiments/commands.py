@@ -1,8 +1,12 @@
 """Runs lil-tf's commands as a user would, and prints their scores as Markdown."""
 
+import json
 import shlex
 import subprocess
 import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
 
 
 def lil_tf(command: str, *flags: object) -> None:
@@ -12,6 +16,13 @@ def lil_tf(command: str, *flags: object) -> None:
     done = subprocess.run([sys.executable, "-m", f"training.{command}", *words], stdout=sys.stderr)
     if done.returncode:
         sys.exit(done.returncode)
+
+
+def scores_of(files: Iterable[Path], data: object, split: str, report: Path) -> dict[str, Any]:
+    """Evaluates results files, and returns the report's scores.json."""
+    where = "--data", data, "--split", split, "--long-above", "median"
+    lil_tf("evaluate", "--results", *files, *where, "--no-meteor", "--out", report)
+    return json.loads((report / "scores.json").read_bytes())
 
 
 def points(score: dict[str, float] | None, interval: bool = False, sign: str = "") -> str:

@@ -1,61 +1,81 @@
-"""Trains the baselines, the paper's model, ours and its ablations, and prints their scores.
+"""Trains LSTM-in-LSTM, its ablations and the baselines alike, and prints their scores.
 
 Finished runs and results are kept, so the same command goes on after an interruption.
 """
 
-import json
 import shlex
 from pathlib import Path
-from typing import Any
+
+import numpy as np
 
 from experiments.commands import lil_tf, points, print_table
-from lil_tf.command import Parser
+from experiments.general import SHARED
+from lil_tf import Captioner
+from lil_tf.command import Parser, whole_number
+from lil_tf.data.records import Records
+from lil_tf.evaluation.cider import Cider
+from lil_tf.evaluation.tally import Tally, estimate, ratio, resample
+from lil_tf.evaluation.tokenizer import tokenize_for_scoring
+from lil_tf.evaluation.truthfulness import content_tallies
 
 # The first is the one that the others are compared with.
 RECIPES = {
-    "default": "",
-    "nic": "--model nic",
-    "neuraltalk": "--model neuraltalk",
-    "mrnn": "--model mrnn",
-    "attention": "--model attention",
-    "paper": "--preset paper",
-    "paper-architecture": "--no-image-every-word",
+    "lil": "--object-details",
+    "attention": "--model attention --object-details",
+    "once": "--objects once --object-details",
     "no-objects": "--objects none",
-    "shuffled": "--objects shuffled",
-    "once": "--objects once",
-    "best": "--preset best",
+    "nic": "--model nic",
+    "no-details": "",
+    "shuffled": "--objects shuffled --object-details",
+    "mrnn": "--model mrnn",
+    "neuraltalk": "--model neuraltalk",
+    "paper-architecture": "--no-image-every-word",
 }
-_OVERLAP = {"Bleu_1": "BLEU-1", "Bleu_4": "BLEU-4", "METEOR": "METEOR", "ROUGE_L": "ROUGE-L"}
-_CONTENT = {
-    "noun_precision": "Noun precision",
-    "noun_recall": "Noun recall",
-    "noun_repeat_rate": "Noun repeats",
-    **{f"triplet_recall_{cutoff}": f"SVO R@{cutoff}" for cutoff in (1, 5, 10, 15, 20)},
-}
+_LEADERS = ("lil", "attention")
+_MANY_OBJECTS = 10
 
 
-def _print_tables(scores: dict[str, Any]) -> None:
-    first = next(iter(scores["results"]))
-    for subset, photos in scores["photos"].items():
-        rows = []
-        for name, result in scores["results"].items():
-            difference = scores["differences"].get(name, {}).get(first, {}).get(subset, {})
-            rows.append(
-                [name]
-                + [points(result[subset][metric]) for metric in _OVERLAP]
-                + [
-                    points(result[subset]["CIDEr"], True),
-                    points(difference.get("CIDEr"), True, "+"),
-                ]
-            )
-        header = [f"{subset}: {photos} photos", *_OVERLAP.values(), "CIDEr", f"CIDEr − {first}"]
-        print_table(header, rows)
-    rows = [
-        [name, f"{result['all']['length']['value']:.1f}"]
-        + [points(result["all"][metric]) for metric in _CONTENT]
-        for name, result in scores["results"].items()
-    ]
-    print_table(["all photos", "Words", *_CONTENT.values()], rows)
+class _Judge:
+    """Gives a run's scores under one set of bootstrap draws, so that any two can be paired."""
+
+    def __init__(self, data: str, split: str) -> None:
+        self._photos = list(Records.open(data).read(split))
+        texts = iter(_tokens([text for photo in self._photos for text in photo.captions]))
+        self._references = [[next(texts) for _ in photo.captions] for photo in self._photos]
+        self._words = [[text.split() for text in own] for own in self._references]
+        self._cider = Cider(self._words)
+        lengths = np.array([np.mean(list(map(len, own))) for own in self._words])
+        counts = np.array([len(photo.features.objects) for photo in self._photos])
+        self.subsets = {
+            "all": counts >= 0,
+            "long": lengths > np.median(lengths),
+            "many objects": counts >= _MANY_OBJECTS,
+        }
+
+    def __call__(self, run: Path) -> dict[str, np.ndarray]:
+        captioner, features = Captioner.load(run), [photo.features for photo in self._photos]
+        captions, paragraphs = (
+            _tokens(captioner.caption(features, length=length, batch_size=64))
+            for length in ("any", "paragraph")
+        )
+        pairs = zip(captions, self._words, strict=True)
+        cider = ratio([self._cider.score([text.split()], own)[0] for text, own in pairs])
+        precision, recall = content_tallies(paragraphs, self._references).values()
+        counts = np.column_stack([precision.counts, recall.counts[:, 1]])
+        harmonic = Tally(counts, lambda totals: 2 * totals[:, 0] / totals[:, 1:].sum(axis=1))
+        scores = {
+            f"CIDEr, {name}": cider.scores(resample(own)) for name, own in self.subsets.items()
+        }
+        return scores | {"Paragraphs, word F1": harmonic.scores(resample(self.subsets["all"]))}
+
+
+def _tokens(texts: list[str]) -> list[str]:
+    return tokenize_for_scoring(texts).captions
+
+
+def _shown(draws: np.ndarray, sign: str = "") -> str:
+    found = estimate(draws)
+    return points(found and found._asdict(), interval=bool(sign), sign=sign)
 
 
 def main() -> None:
@@ -63,20 +83,35 @@ def main() -> None:
     parser.add_argument("--data", required=True, metavar="RECORDS")
     parser.add_argument("--out", type=Path, default=Path("runs"), help="(default: runs)")
     parser.add_argument("--split", default="test", help="(default: test)")
-    parser.add_argument("--only", nargs="+", choices=RECIPES, default=list(RECIPES))
-    parser.add_argument("--no-triplets", action="store_true", help="do without spaCy")
+    parser.add_argument("--only", nargs="+", choices=RECIPES, default=list(RECIPES)[:7])
+    parser.add_argument("--seeds", type=whole_number, default=3, help=f"of {_LEADERS} (3)")
     flags = parser.parse_args()
 
-    data = "--data", flags.data, "--split", flags.split
-    files = [flags.out / flags.split / f"{name}.json" for name in flags.only]
-    for name, results in zip(flags.only, files, strict=True):
-        if not results.exists():
-            run, triplets = flags.out / name, [] if flags.no_triplets else ["--triplets"]
-            lil_tf("fit", "--data", flags.data, "--out", run, *shlex.split(RECIPES[name]))
-            lil_tf("predict", "--run", run, *data, "--out", results, *triplets)
-    report = flags.out / flags.split / "report"
-    lil_tf("evaluate", "--results", *files, *data, "--out", report)
-    _print_tables(json.loads((report / "scores.json").read_text(encoding="utf-8")))
+    judge = _Judge(flags.data, flags.split)
+    scores: dict[str, list[dict[str, np.ndarray]]] = {name: [] for name in flags.only}
+    for name, seeds in scores.items():
+        for seed in range(flags.seeds if name in _LEADERS else 1):
+            run = flags.out / f"{name}-{seed}"
+            if not (kept := run / f"{flags.split}-scores.npz").exists():
+                if not (run / "history.json").exists():
+                    recipe = shlex.split(f"{SHARED} {RECIPES[name]} --seed {seed}")
+                    lil_tf("fit", "--data", flags.data, "--out", run, *recipe)
+                np.savez(kept, allow_pickle=False, **judge(run))
+            seeds.append(dict(np.load(kept)))
+
+    columns = list(scores[flags.only[0]][0])
+    means = {
+        name: [np.mean([seed[column] for seed in seeds], axis=0) for column in columns]
+        for name, seeds in scores.items()
+    }
+    first, *others = means
+    print({name: int(chosen.sum()) for name, chosen in judge.subsets.items()}, end="\n\n")
+    by_seed = {name: ", ".join(_shown(s[columns[0]]) for s in own) for name, own in scores.items()}
+    rows = [[name, *map(_shown, own), by_seed[name]] for name, own in means.items()]
+    print_table(["Model", *columns, "CIDEr by seed"], rows)
+    gaps = {name: np.subtract(means[first], means[name]) for name in others}
+    rows = [[name, *(_shown(gap, "+") for gap in own)] for name, own in gaps.items()]
+    print_table([f"{first} less", *columns], rows)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,12 @@ from lil_tf.command import Parser, whole_number
 
 PHOTOS = 3962
 PREPARE = "--encoder siglip2-base --style sentence --min-count 4"
-FIT = "--preset best"
+# What experiments.compare gives every model.
+SHARED = (
+    "--hidden-size 256 --epochs 6 --learning-rate 0.005 --dropout 0.3 --weight-decay 0.1 "
+    "--averaging 0.99"
+)
+FIT = f"{SHARED} --object-details"
 
 
 def prepare(captions: Path, photos: Path, count: int, out: Path) -> Path:

@@ -1,41 +1,59 @@
-"""Is `--length long` better than a forced minimum? python -m experiments.lengths --help"""
+"""How true are short, long and paragraph descriptions, beside simpler ways to be as long?"""
 
-import json
 from pathlib import Path
+from statistics import fmean
 
-from experiments.commands import lil_tf, points, print_table
+import lil_tf
+from experiments.commands import points, print_table, scores_of
 from lil_tf.command import Parser
+from lil_tf.inference.results import Result, write_results
+from lil_tf.settings import LENGTHS
 
 _METRICS = {
     "CIDEr": "CIDEr",
+    "content_precision": "Word precision",
+    "content_recall": "Word recall",
     "noun_precision": "Noun precision",
     "noun_recall": "Noun recall",
-    "noun_repeat_rate": "Noun repeats",
+    "invented_people": "Invented people",
 }
+
+
+def _words(result: Result) -> int:
+    return len(result["caption"].split())
+
+
+def _joined_beams(beams: Result, words: int) -> Result:
+    """As many of the best beams as come nearest to that many words."""
+    texts = [beam["caption"] for beam in beams["n_best"]]
+    joined = (" ".join(texts[:count]) for count in range(1, len(texts) + 1))
+    nearest = min(joined, key=lambda text: abs(len(text.split()) - words))
+    return {"image_id": beams["image_id"], "caption": nearest}
 
 
 def main() -> None:
     parser = Parser("experiments.lengths", __doc__)
     parser.add_argument("--data", required=True, metavar="RECORDS")
-    parser.add_argument("--run", default="shipped", help="(default: shipped)")
+    parser.add_argument("--run", default="general", help="(default: general)")
     parser.add_argument("--split", default="test", help="(default: test)")
-    parser.add_argument("--minimum", nargs="+", type=int, default=[13], help="(default: 13)")
     parser.add_argument("--out", type=Path, default=Path("runs/lengths"))
     flags = parser.parse_args()
 
-    requests = {length: f"--length={length}" for length in ("long", "any", "short")}
-    requests |= {f"minimum-{words}": f"--min-length={words}" for words in flags.minimum}
-    data = "--data", flags.data, "--split", flags.split
-    files = [flags.out / f"{name}.json" for name in requests]
-    for request, results in zip(requests.values(), files, strict=True):
-        lil_tf("predict", "--run", flags.run, *data, request, "--out", results)
-    lil_tf("evaluate", "--results", *files, *data, "--no-meteor", "--out", flags.out / "report")
+    def predict(**options: object) -> list[Result]:
+        return lil_tf.predict(run=flags.run, data=flags.data, split=flags.split, **options)
 
-    scores = json.loads((flags.out / "report/scores.json").read_text(encoding="utf-8"))
-    found = {f"`{flag}`": scores["results"][name]["all"] for name, flag in requests.items()}
+    results = {length: predict(length=length) for length in LENGTHS}
+    results["forced minimum"] = predict(min_length=round(fmean(map(_words, results["long"]))))
+    pairs = zip(predict(n_best=8), results["paragraph"], strict=True)
+    results["joined beams"] = [_joined_beams(beams, _words(own)) for beams, own in pairs]
+    files = [flags.out / f"{name}.json" for name in results]
+    for file, own in zip(files, results.values(), strict=True):
+        write_results(str(file), own)
+
+    scores = scores_of(files, flags.data, flags.split, flags.out / "report")["results"]
     rows = [
-        [name, f"{row['length']['value']:.1f}", *(points(row.get(m), True) for m in _METRICS)]
-        for name, row in (found | {"References": scores["references"]["all"]}).items()
+        [name, f"{own['all']['length']['value']:.1f}", *(points(own["all"][m]) for m in _METRICS)]
+        for name, own in scores.items()
     ]
     print_table(["Request", "Words", *_METRICS.values()], rows)
 
