@@ -1,4 +1,7 @@
-"""Times the general model's encoder, and prints JSON: python -m benchmarks.encoder PRECISION PHOTO..."""
+"""Times the general model's encoder, and prints JSON.
+
+python -m benchmarks.encoder PRECISION PHOTO...
+"""
 
 import json
 import statistics

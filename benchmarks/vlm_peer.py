@@ -1,6 +1,7 @@
 """Captions photos with SmolVLM-256M-Instruct under Transformers, and prints one JSON object.
 
-Needs torch, transformers and pillow, and nothing of lil-tf. Usage: python vlm_peer.py PRECISION PHOTO...
+Needs torch, transformers and pillow, and nothing of lil-tf.
+Usage: python vlm_peer.py PRECISION PHOTO...
 """
 
 import json
