@@ -5,6 +5,7 @@ python -m benchmarks.encoder_huge
 
 import argparse
 import json
+import os
 import resource
 import sys
 import tempfile
@@ -37,13 +38,14 @@ def _work(flags: argparse.Namespace) -> None:
     from lil_tf.vision.encoder import Encoder
     from lil_tf.vision.encoding import Encoding
 
+    os.environ["LIL_TF_CACHE"] = "off"
     figures = {}
     with tempfile.TemporaryDirectory() as folder:
         # In another process, so that making the files does not count towards peak memory.
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
             pool.submit(_write_files, folder).result()
         encoder = Encoder(DEFAULT_ENCODER)
-        encoder.encode([b""])  # Start-up is benchmarks.encoder's to time.
+        list(Encoding(encoder).each([Image.new("RGB", (64, 64))]))  # Start-up is not timed.
         for name in _FILES:
             start, cpu_start = time.perf_counter(), time.process_time()
             (result,) = Encoding(encoder).each([f"{folder}/{name}"])

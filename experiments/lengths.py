@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 import lil_tf
 from experiments.commands import points, print_table, scores_of
@@ -39,7 +40,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("runs/lengths"))
     flags = parser.parse_args()
 
-    def predict(**options: object) -> list[Result]:
+    def predict(**options: Any) -> list[Result]:
         return lil_tf.predict(run=flags.run, data=flags.data, split=flags.split, **options)
 
     results = {length: predict(length=length) for length in LENGTHS}

@@ -156,7 +156,7 @@ class _Search:
 
     def _coco(self, document: dict[str, Any], annotations: list[Item], label: str) -> list[Item]:
         """Each annotation, with its image's name and split."""
-        images = {}
+        images: dict[Any, Any] = {}
         for place, image in _numbered(f"{label} images".strip(), _joined(document["images"])):
             fields = image if isinstance(image, dict) else {}
             own = {key: fields[key] for key in _COCO_NAMES if isinstance(fields.get(key), str)}
@@ -211,7 +211,7 @@ def _flat(fields: dict[Any, Any], depth: int = 0) -> dict[Any, Any]:
     """{"caption": {"en": ...}} gets the key "caption.en", which a flag can name."""
     if not any(isinstance(value, dict | list) for value in fields.values()):
         return fields
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in fields.items():
         if isinstance(value, dict) and depth < _DEEPEST:
             flat |= {f"{key}.{inner}": cell for inner, cell in _flat(value, depth + 1).items()}

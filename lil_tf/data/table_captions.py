@@ -56,7 +56,7 @@ def read_cells(
     widest = max(len(names), *(len(row.cells) for row in rows))
     headings: dict[Column, str] = dict(enumerate(names + [""] * (widest - len(names))))
 
-    known = {column: headings[column] for column in range(len(names))}
+    known: dict[Column, str] = {column: headings[column] for column in range(len(names))}
     if flags.photo or flags.captions:  # A flag may name a column past the last heading.
         known = headings if header else known
     sample = [_entry(row, row.values) for row in rows[:: 1 + len(rows) // SAMPLE_ROWS]]

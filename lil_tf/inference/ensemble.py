@@ -94,7 +94,7 @@ class Ensemble:
         options = self._with_length_limits(options, self.count_words(prefix))
 
         def apply_rules(log_probs: tf.Tensor, tokens: tf.Tensor, photo: tf.Tensor) -> tf.Tensor:
-            asked = tf.nest.map_structure(
+            asked: tuple[Options, tf.Tensor, tf.Tensor, Steering | None] = tf.nest.map_structure(
                 lambda part: None if part is None else tf.gather(part, photo),
                 (options, prefix, banned, steering),
             )

@@ -68,7 +68,9 @@ class InnerLSTM(_LSTM):
     ) -> tf.Tensor:
         return self.read(*self.remember(objects, object_mask), outer_hidden)
 
-    def remember(self, objects: tf.Tensor, object_mask: tf.Tensor) -> tuple[tf.Tensor, ...]:
+    def remember(
+        self, objects: tf.Tensor, object_mask: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         """What `read` takes before the hidden state. It is the same for every word."""
         object_mask = tf.cast(object_mask, tf.bool)
         count = tf.reduce_sum(tf.cast(object_mask, tf.int32), axis=1)

@@ -28,7 +28,7 @@ class Speller:
         self._stop = style.closing if set(style.closing) & set(STOPS) else "."
         forms[START] = (self._stop + " " * self._stop.isascii()) if vocabulary.style else self._stop
         self.forms = forms  # [V, forms]
-        self._marks = np.int32(vocabulary.ids(MARKS))
+        self._marks = np.array(vocabulary.ids(MARKS), np.int32)
         self.stops = vocabulary.is_gap & np.array(list(map(styles.ends_sentence, tokens)))
         self.stops |= np.isin(tokens, list(STOPS))
 
@@ -112,7 +112,9 @@ class Speller:
         said = tf.cumsum(tf.gather(np.int32(self.vocabulary.is_word), ids), 2, exclusive=True)
         begins = tf.equal(said, 0) | tf.gather(self.stops, before) | (before == START)
         forms = tf.where(begins & self._style.capitals, OPENING, USUAL)
-        asked = np.int32([MARKS.index(w) if w in MARKS else -1 for w in self.vocabulary.words])
+        asked = np.array(
+            [MARKS.index(w) if w in MARKS else -1 for w in self.vocabulary.words], np.int32
+        )
         return tf.where(tf.gather(asked, before) >= 0, tf.gather(asked, before), forms)
 
     def _joined(self, ids: tf.Tensor, prefix: tf.Tensor, pieces: tf.Tensor) -> tf.Tensor:

@@ -35,7 +35,7 @@ def calibrate(
     landmarks = _landmarks(train - centre)
     if parent:
         landmarks = np.concatenate([parent.landmarks[: 3 * _LANDMARKS], landmarks])
-    unfitted = Calibration(landmarks, centre, *map(np.zeros, (2, len(SIGNALS), ())))
+    unfitted = Calibration(landmarks, centre, np.zeros(2), np.zeros(len(SIGNALS)), np.zeros(()))
 
     ids, log_probs = zip(*captions, strict=True)
     found = Hypotheses(

@@ -73,7 +73,7 @@ class RunFolder:
         state = {**optimizer.state(), "progress": np.array(json.dumps(asdict(progress)))}
         newest = storage.join(self.path, _CHECKPOINT)
         buffer = io.BytesIO()
-        np.savez(buffer, **state)
+        np.savez(buffer, allow_pickle=False, **state)
         with storage.replacing(newest) as partial:
             with tf.io.gfile.GFile(partial, "wb") as file:
                 file.write(buffer.getvalue())

@@ -153,7 +153,7 @@ class Album:
                 self._imported += rows_in_sidecar(self.folder, name)
 
     def _photo_of(self, row: Row) -> str:
-        name = row["file_name"]
+        name: str = row["file_name"]
         if name in self._names:
             return name
         return self._by_spelling.get(_spelling(name.removeprefix(self.folder + "/")), name)

@@ -7,7 +7,7 @@ import pytest
 import yaml
 from google.protobuf import json_format
 
-from lil_tf.settings import Training, from_flags
+from lil_tf.settings import Training
 from lil_tf.trainer import vertex
 from training import fit
 
@@ -74,4 +74,4 @@ def test_fit_takes_the_flags_of_the_job_and_of_every_trial(types, monkeypatch):
         name, span = parameter.parameter_id, parameter.double_value_spec
         for value in parameter.discrete_value_spec.values or (span.min_value, span.max_value):
             flags = fit.main([*arguments, f"--{name}={value}"])
-            assert getattr(from_flags(Training, flags), name) == value
+            assert getattr(Training(**{name: getattr(flags, name)}), name) == value
