@@ -15,6 +15,7 @@ import tensorflow as tf
 from lil_tf import storage
 from lil_tf.data.records import Records, Shard
 from lil_tf.features import Features
+from lil_tf.graphs import traced
 from lil_tf.limits import MAX_CAPTION_WORDS
 from lil_tf.text.spelling import Speller
 from lil_tf.text.vocabulary import END, Vocabulary
@@ -51,13 +52,14 @@ class Batches:
 
     def from_step(self, step: int) -> Iterator[Batch]:
         """Goes on without end."""
-        number = tf.TensorSpec([], tf.int32)
-        plan = tf.data.Dataset.from_generator(
-            lambda: self._plan(step),
-            output_signature=(tf.TensorSpec([None], tf.string), *[number] * 4),
-        )
+        # Not Dataset.from_generator, which changes how the whole process allocates memory.
+        specs = [tf.TensorSpec([None], tf.string), *[tf.TensorSpec([], tf.int32)] * 4]
+        window_batches = traced(self._window_batches, specs)
+        options = tf.data.Options()
+        options.autotune.enabled = False  # There is nothing to tune, and its thread is slow to end.
         try:
-            yield from plan.flat_map(self._window_batches).prefetch(2)
+            for visit in self._plan(step):
+                yield from window_batches(*visit).prefetch(2).with_options(options)
         except tf.errors.OpError:
             # tf.data does not say which file was at fault, and reading them one by one does.
             for shard in self._records.shards("train"):
@@ -113,6 +115,7 @@ class Batches:
         bounds = tf.cast(tf.range(steps + 1), tf.int64) * tf.size(order, tf.int64)
         bounds //= tf.cast(steps, tf.int64)
 
+        @tf.autograph.experimental.do_not_convert
         def batch(index: tf.Tensor) -> Batch:
             rows = order[bounds[index] : bounds[index + 1]]
             rows = tf.gather(rows, tf.argsort(-tf.gather(length, rows), stable=True))

@@ -2,7 +2,7 @@
 
 It equals the plain step in outputs and gradients. It is faster because finished captions leave
 the loops, each cell's arithmetic is one XLA kernel, and each kernel's gradient is one large
-product after the loops in place of a small one in every iteration. The products stay outside
+product after its loop in place of a small one in every iteration. The products stay outside
 XLA, whose CPU code for them is slower than oneDNN's.
 """
 
@@ -106,7 +106,7 @@ class _Loops:
         """Names that begin with d_ are the loss's gradients."""
 
         def back_word(time: Any, d_hidden: Any, d_cell: Any, found: Any) -> Any:
-            d_words, d_additions, d_inner, d_objects = found
+            d_words, d_additions, d_kernel, d_objects = found
             rows = self.sizes[time]
             d_gates, d_cell = _cell_back(
                 outer.activations.read(time),
@@ -119,7 +119,7 @@ class _Loops:
             d_hidden, d_context = tf.split(d_joined, 2, axis=1)
             d_words, d_additions = d_words.write(time, d_gates), d_additions.write(time, d_context)
 
-            def back_object(slot: Any, d_context: Any, d_cell: Any, d_inner: Any, sums: Any) -> Any:
+            def back_object(slot: Any, d_context: Any, d_cell: Any, runs: Any, sums: Any) -> Any:
                 number, present = self._run_number(time, slot), self.present[slot][:rows]
                 d_gates, d_cell = _cell_back(
                     inner.activations.read(number),
@@ -131,39 +131,38 @@ class _Loops:
                 total = _padded(sums.read(slot), rows) + d_gates
                 d_before = tf.matmul(d_gates, self.inner_kernel, transpose_b=True)
                 d_context = tf.compat.v1.where(present[:, 0], d_before, d_context)  # By row.
-                return (
-                    slot - 1,
-                    d_context,
-                    d_cell,
-                    d_inner.write(number, d_gates),
-                    sums.write(slot, total),
-                )
+                runs = runs[0].write(slot, inner.inputs.read(number)), runs[1].write(slot, d_gates)
+                return slot - 1, d_context, d_cell, runs, sums.write(slot, total)
 
-            _, d_context, _, d_inner, d_objects = _loop(
+            slots = self._slots_at(time)
+            runs = self._array(slots, 1), self._array(slots, 4)
+            _, d_context, _, (inputs, d_inner), d_objects = _loop(
                 lambda slot, *_: slot >= 0,
                 back_object,
-                (self._slots_at(time) - 1, d_context, tf.zeros_like(d_cell), d_inner, d_objects),
+                (slots - 1, d_context, tf.zeros_like(d_cell), runs, d_objects),
             )
+            # Word by word: keeping every run's gradient to the end would more than double memory.
+            product = tf.matmul(inputs.concat(), d_inner.concat(), transpose_a=True)
+            d_kernel += tf.cast(product, tf.float32)
             return (
                 time - 1,
                 d_hidden + d_context,
                 d_cell,
-                (d_words, d_additions, d_inner, d_objects),
+                (d_words, d_additions, d_kernel, d_objects),
             )
 
         # Only rows with a second word read objects.
         readers = tf.concat([self.sizes, [0]], axis=0)[1]
-        sums = (
-            self.slots + 1
-        )  # Each begins with no rows. One is spare, as split needs at least one.
+        # Each begins with no rows. One is spare, as split needs at least one.
+        sums = self.slots + 1
         found = (
             self._array(self.steps, 4),
             self._array(self.steps, 1),
-            self._array((self.steps - 1) * self.slots, 4),
+            tf.zeros(self.inner_kernel.shape),
             self._array(sums, 4).split(self.word_gates[:0], tf.zeros([sums], tf.int64)),
         )
         none = [0, self.units]
-        *_, (d_words, d_additions, d_inner, d_objects) = _loop(
+        *_, (d_words, d_additions, d_kernel, d_objects) = _loop(
             lambda time, *_: time >= 0,
             back_word,
             (self.steps - 1, tf.zeros(none, self.dtype), tf.zeros(none), found),
@@ -175,7 +174,7 @@ class _Loops:
             d_word_gates,
             d_additions.concat(),
             tf.pad(d_object_gates, [[0, 0], [0, missing], [0, 0]]),
-            tf.matmul(inner.inputs.concat(), d_inner.concat(), transpose_a=True),
+            tf.cast(d_kernel, self.dtype),
             tf.matmul(outer.inputs.concat(), d_word_gates, transpose_a=True),
         ]
 

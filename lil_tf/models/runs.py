@@ -1,5 +1,6 @@
 """A run folder: run.json, vocabulary.txt, the weights of its best model, and its calibration."""
 
+import random
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -70,9 +71,15 @@ class Description:
         saved = {"format": _FORMAT, "version": _VERSION, **asdict(self)}
         storage.write_json(storage.join(folder, DESCRIPTION), saved | self.vocabulary.save(folder))
 
-    def build(self, dtype: str = "float32") -> CaptionModel:
+    def build(self, dtype: str = "float32", seed: int = 0) -> CaptionModel:
+        """Keras seeds its initialisers from Python's generator, which the caller must get back."""
         sizes = len(self.vocabulary), self.feature_size, self.max_length
-        return build_model(self.architecture, *sizes, dtype)
+        before = random.getstate()
+        random.seed(seed)
+        try:
+            return build_model(self.architecture, *sizes, dtype)
+        finally:
+            random.setstate(before)
 
     def check_features(self, other: FeatureKind, source: str) -> None:
         """Refuses features that this model was not trained to read."""

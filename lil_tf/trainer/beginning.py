@@ -1,6 +1,5 @@
 """Where a run begins: its description and first weights, new or taken from another run."""
 
-import random
 from dataclasses import asdict
 from itertools import islice
 from typing import NamedTuple
@@ -50,7 +49,7 @@ def begin(
             "init_from": weights_digest(get_weights(parent.model)) if parent else None,
         },
     )
-    weights = _fresh_weights(description, settings.seed)
+    weights = get_weights(description.build(seed=settings.seed))
     if parent:
         weights = _inherited(get_weights(parent.model), weights)
     elif architecture.standardize:
@@ -66,16 +65,6 @@ def differences(before: dict[str, object], now: dict[str, object]) -> str:
         for name, value in now.items()
         if before.get(name, value) != value
     )
-
-
-def _fresh_weights(description: Description, seed: int) -> Weights:
-    """Keras seeds its initialisers from Python's generator, which the caller must get back."""
-    before = random.getstate()
-    random.seed(seed)
-    try:
-        return get_weights(description.build())
-    finally:
-        random.setstate(before)
 
 
 def _survey(records: Records) -> tuple[list[int], np.ndarray, np.ndarray]:
