@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from experiments.commands import lil_tf, points, print_table
-from experiments.general import SHARED
+from experiments.general import TRAINING
 from lil_tf import Captioner
 from lil_tf.command import Parser, whole_number
 from lil_tf.data.records import Records
@@ -18,6 +18,7 @@ from lil_tf.evaluation.tally import Tally, estimate, ratio, resample
 from lil_tf.evaluation.tokenizer import tokenize_for_scoring
 from lil_tf.evaluation.truthfulness import content_tallies
 
+SHARED = f"--hidden-size 128 {TRAINING}"
 # The first is the one that the others are compared with.
 RECIPES = {
     "lil": "--object-details",

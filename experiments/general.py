@@ -12,12 +12,9 @@ from lil_tf.command import Parser, whole_number
 
 PHOTOS = 3962
 PREPARE = "--encoder siglip2-base --style sentence --min-count 4"
-# What experiments.compare gives every model.
-SHARED = (
-    "--hidden-size 256 --epochs 6 --learning-rate 0.005 --dropout 0.3 --weight-decay 0.1 "
-    "--averaging 0.99"
-)
-FIT = f"{SHARED} --object-details"
+TRAINING = "--epochs 6 --learning-rate 0.005 --dropout 0.3 --weight-decay 0.1 --averaging 0.99"
+FIRST_STAGE = f"--hidden-size 256 --object-details {TRAINING}"
+SECOND_STAGE = "--epochs 0 --self-critical-epochs 2 --self-critical-rate 0.0004 --averaging 0.98"
 
 
 def prepare(captions: Path, photos: Path, count: int, out: Path) -> Path:
@@ -42,8 +39,9 @@ def main() -> None:
     parser.add_argument("--no-ship", action="store_true", help="leave the package's model as it is")
     flags = parser.parse_args()
     records = prepare(flags.captions, flags.images, flags.photos, flags.out)
-    run = flags.out / f"run-{flags.photos}"
-    lil_tf("fit", "--data", records, "--out", run, *FIT.split())
+    first, run = flags.out / f"first-{flags.photos}", flags.out / f"run-{flags.photos}"
+    lil_tf("fit", "--data", records, "--out", first, *FIRST_STAGE.split())
+    lil_tf("fit", "--data", records, "--out", run, "--init-from", first, *SECOND_STAGE.split())
     if not flags.no_ship:
         ship(str(run), "general")
 

@@ -14,7 +14,7 @@ from lil_tf.limits import MAX_BEAM_WIDTH, MAX_CAPTION_WORDS, MAX_STEERING_BYTES
 
 PathLike = str | os.PathLike[str]
 
-DEFAULT_RUN = "shipped"
+DEFAULT_RUN = "general"
 STYLES = ("written", "sentence", "lower")
 SIDECARS = (".txt", ".caption")
 LONG_ABOVE = 8.0

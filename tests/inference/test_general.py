@@ -1,0 +1,44 @@
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from experiments.general import FIRST_STAGE, SECOND_STAGE
+from lil_tf import Captioner
+from lil_tf.models.runs import PACKAGED, Description
+from tests.captioning import one_encoder, photo  # noqa: F401
+
+
+@pytest.fixture(scope="module")
+def captioner():
+    return Captioner.load()
+
+
+@pytest.fixture(scope="module")
+def photos(captioner):
+    names = ["chelsea.png", "motorcycle_left.png", "coffee.png", "page.png"]
+    blank = np.full((300, 400, 3), 255, np.uint8)
+    return list(captioner.encode([*map(photo, names), blank]))
+
+
+def test_it_is_small_and_was_made_by_the_documented_command():
+    assert sum(file.stat().st_size for file in Path(PACKAGED["general"]).iterdir()) < 30e6
+    description = Description.load(PACKAGED["general"])
+    assert (description.architecture.model, description.encoder) == ("lil", "siglip2-base")
+    assert f"--hidden-size {description.architecture.hidden_size}" in FIRST_STAGE
+    words = shlex.split(SECOND_STAGE)
+    for flag, value in zip(words[::2], words[1::2], strict=True):
+        assert description.training[flag[2:].replace("-", "_")] == float(value)
+
+
+def test_it_writes_sentences_about_what_is_there_and_invents_nobody(captioner, photos):
+    captions = captioner.caption(photos[:3])
+    for caption, subject in zip(captions, ["cat", "motorcycle", "cup"], strict=True):
+        assert caption[0].isupper() and caption.endswith(".") and subject in caption
+        assert not {"man", "woman", "person"} & set(caption[:-1].split())
+
+
+def test_it_doubts_a_page_of_text_and_a_blank_image(captioner, photos):
+    cat, motorcycle, _, page, blank = (found.confidence for found in captioner.stream(photos))
+    assert max(page, blank) < 0.2 < min(cat, motorcycle)
