@@ -33,9 +33,11 @@ def main() -> None:
     boxes, links = defaultdict(list), []
     for record in records.read(flags.split):
         (photo,) = captioner.describe(record.features)
+        if not photo.objects:
+            continue
         close_ups = Grounder(captioner.decoder).close_ups(record.features)
-        for found, captions in zip(photo.objects, close_ups, strict=True):
-            texts = found.phrase, phrase_for(0, captions), photo.caption
+        for found, free in zip(photo.objects, captioner.decoder.decode(*close_ups), strict=True):
+            texts = found.phrase, phrase_for(0, [free.best.text]), photo.caption
             group = "People" if found.label == "person" else "Other things"
             boxes[group].append([_names(found.label, text) for text in texts])
         for word in photo.words:
@@ -47,7 +49,7 @@ def main() -> None:
     def row(name: str, cases: list) -> list[str]:
         return [name, f"{len(cases):,}", *(f"{fmean(own):.1%}" for own in zip(*cases, strict=True))]
 
-    header = ["Boxes", "Count", "Its phrase", "With the label unused", "The photo's caption"]
+    header = ["Boxes", "Count", "Its phrase", "Not led by the label", "The photo's caption"]
     print_table(header, [row(name, cases) for name, cases in sorted(boxes.items())])
     print_table(["", "Count", "To a box that fits", "By chance"], [row("Links", links)])
 

@@ -51,6 +51,7 @@ class Decoder:
             for paragraphs in (False, True)
         }
         self._follow = traced(ensemble.follow, [features, tokens, options.length])
+        self._about_objects = traced(ensemble.write_about_objects, [features, options])
         self._warmed: set[bool] = set()
 
     def warm_up(self, decoding: Decoding) -> None:
@@ -71,6 +72,10 @@ class Decoder:
         self.check(decoding)
         shares = self._in_lanes(lambda share, _: self._decode(share, decoding), features)
         return [row for share in shares for row in share]
+
+    def about_objects(self, features: Features, decoding: Decoding) -> list[list[str]]:
+        texts = self._about_objects(features, Options.of(decoding, len(features.image)))
+        return [[text.decode() for text in row if text] for row in np.asarray(texts)]
 
     def log_probs(
         self, features: Features, prefixes: Sequence[Sequence[int]], length: str = "any"

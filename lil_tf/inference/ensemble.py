@@ -23,6 +23,7 @@ from lil_tf.text.words import plain_words
 
 NO_CAPTION = "no caption could be found: the features are too large, or the options too strict"
 _EMPHASIS = 1.5  # A box's vector is stretched by this, or the usual caption would drown it out.
+_LABEL_BONUS = 3.0  # In log probability.
 
 
 class Written(NamedTuple):
@@ -105,6 +106,15 @@ class Ensemble:
 
         given = tf.math.count_nonzero(prefix, axis=1, dtype=tf.int32)
         return search(step, state, apply_rules, options, given)
+
+    def write_about_objects(self, features: Features, options: Options) -> tf.Tensor:
+        """Captions [B, W] that lean to the names of what was detected, and away from others'."""
+        names = self.object_names
+        leaning = tf.cast(names.unsupported(features), tf.float32)
+        leaning -= tf.cast(names.detected(features), tf.float32)
+        nothing = tf.zeros([tf.size(options.seed), 0], tf.int32)
+        found = self.search(features, options, Steering(_LABEL_BONUS * leaning, nothing))
+        return self.speller.write(found.ids, options.prefix, found.given)
 
     def follow(self, features: Features, tokens: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
         """tokens [B, T] -> log probabilities [B, T, V] of the token after each."""

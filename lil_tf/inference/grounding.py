@@ -10,7 +10,7 @@ from itertools import groupby
 
 import numpy as np
 
-from lil_tf.features import PhotoFeatures, stack
+from lil_tf.features import Features, PhotoFeatures, stack
 from lil_tf.inference.decoder import Decoded, Decoder
 from lil_tf.inference.phrases import phrase_for
 from lil_tf.settings import Decoding
@@ -42,6 +42,8 @@ class Grounder:
         self._decoder, self._ensemble = decoder, decoder.ensemble
 
     def objects(self, features: PhotoFeatures) -> tuple[DetectedObject, ...]:
+        if not len(features.objects):
+            return ()
         return tuple(
             DetectedObject(
                 label=LABELS[features.labels[slot]],
@@ -49,18 +51,15 @@ class Grounder:
                 box=tuple(round(float(edge), 4) for edge in features.boxes[slot]),
                 phrase=phrase_for(int(features.labels[slot]), captions),
             )
-            for slot, captions in enumerate(self.close_ups(features))
+            for slot, captions in enumerate(self._decoder.about_objects(*self.close_ups(features)))
         )
 
-    def close_ups(self, features: PhotoFeatures) -> list[list[str]]:
-        """Each object's best captions, as if it were a whole photo that holds nothing else."""
-        if not len(features.objects):
-            return []
+    def close_ups(self, features: PhotoFeatures) -> tuple[Features, Decoding]:
+        """Each object as a whole photo that holds nothing else, and how to caption those."""
         images = np.asarray(self._ensemble.as_photos(features.objects))
         alone = [_keep(features, [slot])._replace(image=image) for slot, image in enumerate(images)]
         length = "short" if "short" in self._ensemble.lengths else "any"
-        found = self._decoder.decode(stack(alone), Decoding(length, _PHRASE_BEAMS))
-        return [[candidate.text for candidate in row.candidates] for row in found]
+        return stack(alone), Decoding(length, _PHRASE_BEAMS, ban=("two", "three"))
 
     def words(
         self, features: PhotoFeatures, found: Decoded, decoding: Decoding

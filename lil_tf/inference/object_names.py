@@ -4,7 +4,7 @@ import numpy as np
 import tensorflow as tf
 
 from lil_tf.features import Features
-from lil_tf.text.object_words import labels_named
+from lil_tf.text.object_words import PERSON, labels_named
 from lil_tf.text.vocabulary import Vocabulary
 from lil_tf.vision.labels import LABELS
 
@@ -18,6 +18,7 @@ class ObjectNames:
             if labels := labels_named([word]):
                 row += [word.removesuffix("s") in label.split() for label in LABELS]  # "hot dog"
                 row[list(labels)] = 1
+        self.people = self._names[:, PERSON] > 0
 
     def labels_of(self, words: tf.Tensor) -> tf.Tensor:
         """Sets of words [B, V] -> the sets of labels that they name [B, L]. Both are bool."""

@@ -22,18 +22,20 @@ if TYPE_CHECKING:
 _MOST_SENTENCES = 5
 _MOST_WORDS = 60
 _SAMPLES = 12
-_BEAMS = 4
+_BEAMS = 6
 _CLOSE_UPS = 2  # How many of the objects left over are also looked at alone.
 # These were chosen on coco-40k val.
 _DESCRIBERS = 5.0  # A word's support is the chance that one of so many samples has it.
-_DETECTED_SUPPORT = 0.0
-_REPEAT_COST = 2.0
-_DOUBT_COST = 2.0
+# In a search, in log probability. Higher costs drive it to strings of function words.
+_REPEAT_COST = 1.5
+_DOUBT_COST = 0.5
 _UNSUPPORTED_COST = 5.0
-_LEAST_SUPPORT = 0.3  # A new word with less counts against its sentence.
-_REPEAT_LOSS = 0.1
-_FLUENCY = 0.0
-_LEAST_GAIN = 0.0
+# In choosing among its sentences, in support.
+_LEAST_SUPPORT = 0.1  # A new word with less counts against its sentence.
+_LEAST_PERSON_SUPPORT = 0.9  # The detector sees passers-by whom nobody would mention.
+_REPEAT_LOSS = 0.05
+_FLUENCY = 0.2
+_LEAST_GAIN = -0.3  # Below 0, because fluency is a log probability.
 
 
 def continued(
@@ -43,6 +45,7 @@ def continued(
     vocabulary, names = ensemble.vocabulary, ensemble.object_names
     support, unsupported = _support(ensemble, features, options), names.unsupported(features)
     doubt = _DOUBT_COST * (1 - support) + _UNSUPPORTED_COST * tf.cast(unsupported, tf.float32)
+    worth_if_new = support - tf.where(names.people, _LEAST_PERSON_SUPPORT, _LEAST_SUPPORT)
     most_words = tf.where(options.max_length > 0, options.max_length, _MOST_WORDS)
 
     def add_sentence(ids: tf.Tensor, going: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -53,7 +56,7 @@ def continued(
         steering = Steering(costs * vocabulary.is_content, ids)
         sentences, fluency = _candidates(ensemble, features, options, named, steering)
 
-        worth = tf.where(old, -_REPEAT_LOSS, support - _LEAST_SUPPORT) * vocabulary.is_content
+        worth = tf.where(old, -_REPEAT_LOSS, worth_if_new) * vocabulary.is_content
         earlier = tf.linalg.band_part(sentences[..., None] == sentences[..., None, :], -1, 0)
         anew = tf.equal(tf.math.count_nonzero(earlier, 3), 1)
         gains = tf.where(anew, tf.gather(worth, sentences, batch_dims=1), -_REPEAT_LOSS)
@@ -104,8 +107,7 @@ def _support(ensemble: "Ensemble", features: Features, options: Options) -> tf.T
         fn_output_signature=tf.TensorSpec([size]),
         parallel_iterations=1,
     )
-    detected = tf.cast(ensemble.object_names.detected(features), tf.float32)
-    return 1 - tf.exp(-_DESCRIBERS * counts * (1 + _DETECTED_SUPPORT * detected))
+    return 1 - tf.exp(-_DESCRIBERS * counts)
 
 
 def _candidates(
@@ -129,7 +131,7 @@ def _candidates(
         flat = tf.reshape(stacked, tf.concat([[-1], tf.shape(stacked)[2:]], 0))
         return tf.ensure_shape(flat, parts[0].shape)
 
-    asked = Options.of(Decoding(beam_width=_BEAMS, no_repeat_ngram=3), tf.size(options.seed))
+    asked = Options.of(Decoding(beam_width=_BEAMS, no_repeat_ngram=4), tf.size(options.seed))
     inputs = [(view, asked._replace(ban=options.ban), steering) for view in views]
     found = ensemble.steered_search(*tf.nest.map_structure(by_photo, *inputs))
     shape = [tf.size(options.seed), len(views) * _BEAMS]

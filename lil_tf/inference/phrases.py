@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from lil_tf.text.function_words import is_content
 from lil_tf.text.object_words import mentions
 
-_DETERMINERS = ("a", "an", "the", "some", "another")
+_DETERMINERS = ("a", "an", "the", "some", "another", "two", "three", "several", "many")
 _COLOURS = {"black", "white", "red", "blue", "green", "yellow", "brown", "gray", "orange", "pink"}
 _VERBS = {"sits", "stands", "lays", "lies", "has", "holds", "rides", "looks", "shows"}
 _PART = re.compile(r"[\w'’-]+|[^\w\s]")

@@ -18,7 +18,7 @@ _LATEST_WORDS = 20
 
 
 class Steering(NamedTuple):
-    """What a later sentence of a paragraph must heed."""
+    """What a later sentence of a paragraph, or an object's phrase, must heed."""
 
     costs: tf.Tensor  # [N, V]: taken from each token's log probability
     earlier: tf.Tensor  # [N, E]: the tokens of the sentences before
@@ -63,7 +63,8 @@ def leave_out_banned_words(log_probs: tf.Tensor, drafts: Drafts) -> tf.Tensor:
 
 
 def charge_for_words(log_probs: tf.Tensor, drafts: Drafts) -> tf.Tensor:
-    return log_probs - drafts.steering.costs if drafts.steering else log_probs
+    """A cost below 0 favours a word, at most until it is certain."""
+    return tf.minimum(log_probs - drafts.steering.costs, 0) if drafts.steering else log_probs
 
 
 def avoid_repeats(log_probs: tf.Tensor, drafts: Drafts) -> tf.Tensor:

@@ -9,6 +9,7 @@ from lil_tf.inference.grounding import _LEAST_DROP, Grounder
 from lil_tf.models.runs import load_run
 from lil_tf.settings import LENGTH_CLASSES, Decoding
 from lil_tf.text.vocabulary import START
+from lil_tf.vision.labels import LABELS
 from tests.captioning import random_run
 
 
@@ -79,7 +80,8 @@ def test_an_object_takes_the_place_of_the_photo_that_is_standardised_alike(tmp_p
     run.model.feature_mean.assign(mean)
     run.model.feature_scale.assign(scale)
     decoder = Decoder(Ensemble.of([run]))
-    close_ups = Grounder(decoder).close_ups(features)
+    photos, decoding = Grounder(decoder).close_ups(features)
+    close_ups = [[own.text for own in row.candidates] for row in decoder.decode(photos, decoding)]
 
     # The same model, made to treat a photo's vector as it treats an object's.
     run.model.feature_mean.assign(mean[[1, 1]])
@@ -91,11 +93,21 @@ def test_an_object_takes_the_place_of_the_photo_that_is_standardised_alike(tmp_p
     assert len({found[0] for found in close_ups}) > 2
 
 
+def test_a_phrase_leans_to_the_detectors_label(tmp_path):
+    run = load_run(random_run(tmp_path, model="nic", length_classes=False))
+    scores, words = run.model.word_scores, run.vocabulary.words
+    scores.kernel.assign(0 * scores.kernel)
+    scores.bias.assign([{"cat": 9, "dog": 8, "<end>": 10}.get(word, 0) for word in words])
+    features = made_up(2)._replace(labels=np.array([LABELS.index("dog"), LABELS.index("cat")]))
+    found = Grounder(Decoder(Ensemble.of([run]))).objects(features)
+    assert [each.phrase for each in found] == ["dog", "cat"]
+
+
 def test_a_model_without_objects_or_lengths_gives_phrases_but_no_links(tmp_path):
     run = load_run(random_run(tmp_path, model="nic", length_classes=False))
     grounder = Grounder(Decoder(Ensemble.of([run])))
     _, words = grounded(grounder, made_up(2), Decoding(min_length=4))
     assert {word.object for word in words} == {None}
-    first, second = grounder.close_ups(made_up(2))
-    assert first != second
+    first, second = grounder.close_ups(made_up(2))[0].image
+    assert (first != second).any()
     assert [found.box for found in grounder.objects(made_up(2))] == [(0.1, 0.2, 0.6, 0.9)] * 2
