@@ -35,7 +35,7 @@ _LEAST_SUPPORT = 0.1  # A new word with less counts against its sentence.
 _LEAST_PERSON_SUPPORT = 0.9  # The detector sees passers-by whom nobody would mention.
 _REPEAT_LOSS = 0.05
 _FLUENCY = 0.2
-_LEAST_GAIN = -0.3  # Below 0, because fluency is a log probability.
+_LEAST_GAIN = -0.35  # Below 0, because fluency is a log probability.
 
 
 def continued(
@@ -61,7 +61,8 @@ def continued(
         anew = tf.equal(tf.math.count_nonzero(earlier, 3), 1)
         gains = tf.where(anew, tf.gather(worth, sentences, batch_dims=1), -_REPEAT_LOSS)
         counted = tf.gather(vocabulary.is_content, sentences)
-        gains = tf.reduce_sum(tf.where(counted, gains, 0.0), 2) + _FLUENCY * fluency
+        news = tf.reduce_sum(tf.where(counted, gains, 0.0), 2)
+        gains = news + _FLUENCY * fluency - tf.where(news > 0, 0.0, 1e3)
         before, added = ensemble.count_words(ids), ensemble.count_words(sentences)
         gains = tf.where(
             (added > 0) & ((before[:, None] + added) <= most_words[:, None]), gains, -1e9

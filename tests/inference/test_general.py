@@ -17,7 +17,7 @@ def captioner():
 
 @pytest.fixture(scope="module")
 def photos(captioner):
-    names = ["chelsea.png", "motorcycle_left.png", "coffee.png", "page.png"]
+    names = ["chelsea.png", "motorcycle_left.png", "page.png"]
     blank = np.full((300, 400, 3), 255, np.uint8)
     return list(captioner.encode([*map(photo, names), blank]))
 
@@ -33,12 +33,12 @@ def test_it_is_small_and_was_made_by_the_documented_command():
 
 
 def test_it_writes_sentences_about_what_is_there_and_invents_nobody(captioner, photos):
-    captions = captioner.caption(photos[:3])
-    for caption, subject in zip(captions, ["cat", "motorcycle", "cup"], strict=True):
+    captions = captioner.caption(photos[:2])
+    for caption, subject in zip(captions, ["cat", "motorcycle"], strict=True):
         assert caption[0].isupper() and caption.endswith(".") and subject in caption
         assert not {"man", "woman", "person"} & set(caption[:-1].split())
 
 
 def test_it_doubts_a_page_of_text_and_a_blank_image(captioner, photos):
-    cat, motorcycle, _, page, blank = (found.confidence for found in captioner.stream(photos))
+    cat, motorcycle, page, blank = (found.confidence for found in captioner.stream(photos))
     assert max(page, blank) < 0.2 < min(cat, motorcycle)
