@@ -35,7 +35,7 @@ _LEAST_SUPPORT = 0.1  # A new word with less counts against its sentence.
 _LEAST_PERSON_SUPPORT = 0.9  # The detector sees passers-by whom nobody would mention.
 _REPEAT_LOSS = 0.05
 _FLUENCY = 0.2
-_LEAST_GAIN = -0.35  # Below 0, because fluency is a log probability.
+_LEAST_GAIN = -0.3  # Below 0, because fluency is a log probability.
 
 
 def continued(
@@ -133,7 +133,8 @@ def _candidates(
         return tf.ensure_shape(flat, parts[0].shape)
 
     asked = Options.of(Decoding(beam_width=_BEAMS, no_repeat_ngram=4), tf.size(options.seed))
-    inputs = [(view, asked._replace(ban=options.ban), steering) for view in views]
+    # "There is sitting on a table" would be the cheapest way not to name the subject again.
+    inputs = [(view, asked._replace(ban=options.ban + " there"), steering) for view in views]
     found = ensemble.steered_search(*tf.nest.map_structure(by_photo, *inputs))
     shape = [tf.size(options.seed), len(views) * _BEAMS]
     fluency = found.log_probs / tf.cast(found.lengths + 1, tf.float32)
