@@ -9,7 +9,7 @@ CAPTIONS ?=
 PEER ?=
 PEER_PYTHON ?=
 
-.PHONY: install demo test lint bench experiments general-model shipped-model lock
+.PHONY: install demo test test-slow lint bench experiments general-model shipped-model lock
 
 install: $(INSTALLED)
 
@@ -24,7 +24,10 @@ demo: install
 	$(BIN)/python examples/demo.py
 
 test: install
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m "not slow"
+
+test-slow: install
+	$(BIN)/pytest -m slow
 
 lint: install
 	$(BIN)/ruff check .

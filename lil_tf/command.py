@@ -127,6 +127,7 @@ def _collector_paused() -> Iterator[None]:
         yield
     finally:
         gc.freeze()
+        gc.set_threshold(50_000)  # Tracing a graph makes as many again.
         gc.enable()
 
 

@@ -1,3 +1,4 @@
+import gc
 import os
 from collections import Counter
 from pathlib import Path
@@ -16,6 +17,9 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 # Tests must neither read nor fill the user's cache. One that is about the cache sets its own.
 os.environ["LIL_TF_CACHE"] = "off"
+# Most of the suite's time is spent on tracing, which the garbage collector slows down.
+gc.freeze()
+gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,7 @@ batches are shuffled. Nothing here needs saving to resume.
 
 import math
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,12 +16,12 @@ import tensorflow as tf
 from lil_tf import storage
 from lil_tf.data.records import Records, Shard
 from lil_tf.features import Features
-from lil_tf.graphs import traced
 from lil_tf.limits import MAX_CAPTION_WORDS
 from lil_tf.text.spelling import Speller
 from lil_tf.text.vocabulary import END, Vocabulary
 
 _WINDOW_VALUES = 8192 * 384  # Photos in a window, times their feature size.
+_VISITS_AT_ONCE = 512  # Of a window. A tiny set visits one at every step.
 _LENGTH_JITTER = 6.0  # In words. Mixes the lengths in a batch, and changes its members.
 
 
@@ -52,14 +53,18 @@ class Batches:
 
     def from_step(self, step: int) -> Iterator[Batch]:
         """Goes on without end."""
-        # Not Dataset.from_generator, which changes how the whole process allocates memory.
-        specs = [tf.TensorSpec([None], tf.string), *[tf.TensorSpec([], tf.int32)] * 4]
-        window_batches = traced(self._window_batches, specs)
+        plan = self._plan(step)
+        window_batches = tf.function(self._window_batches, autograph=False)
         options = tf.data.Options()
         options.autotune.enabled = False  # There is nothing to tune, and its thread is slow to end.
         try:
-            for visit in self._plan(step):
-                yield from window_batches(*visit).prefetch(2).with_options(options)
+            while True:
+                # Dataset.from_generator would change how the whole process allocates memory.
+                paths, *numbers = zip(*islice(plan, _VISITS_AT_ONCE), strict=True)
+                visits = tf.data.Dataset.from_tensor_slices(
+                    (tf.ragged.constant(paths), *np.array(numbers, np.int32))
+                )
+                yield from visits.flat_map(window_batches).prefetch(2).with_options(options)
         except tf.errors.OpError:
             # tf.data does not say which file was at fault, and reading them one by one does.
             for shard in self._records.shards("train"):

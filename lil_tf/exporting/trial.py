@@ -21,17 +21,17 @@ _LOG_PROB_TOLERANCE = 0.01
 
 
 def write_warmup_requests(folder: Path, signatures: dict[str, Any], feature_size: int) -> None:
-    """One request for each signature: a server optimises each one's graph at its first use."""
+    """For the default signature and our client's. A server takes seconds to prepare each one."""
     samples = {"image_bytes": np.array([_sample_photo()], object)}
     samples |= _sample_features(feature_size)._asdict()
     path = folder / WARMUP_FILE
     path.parent.mkdir()
     with tf.io.TFRecordWriter(str(path)) as writer:
-        for name, signature in signatures.items():
-            names = signature.structured_input_signature[1]
+        clients = "describe" if "describe" in signatures else "describe_features"
+        for name in "serving_default", clients:
+            names = signatures[name].structured_input_signature[1]
             rows = len(samples["image_bytes" if "image_bytes" in names else "image"])
             values = samples | Options.of(Decoding(), rows)._asdict()
-            values["options"] = np.full(rows, b"", object)
             inputs = {key: tf.make_tensor_proto(np.asarray(values[key])) for key in names}
             request = {"model_spec": {"signature_name": name}, "inputs": inputs}
             writer.write(PredictionLog(predict_log={"request": request}).SerializeToString())

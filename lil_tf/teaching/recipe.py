@@ -29,5 +29,6 @@ def settings_for(records: Records, parent: Run) -> dict[str, Any]:
     return {
         "batch_size": batch_size,
         "epochs": max(epochs, math.ceil(80 / math.ceil(captions / batch_size))),
-        "learning_rate": 2e-3 if foreign else 1e-3,
+        "learning_rate": 4e-3 if foreign else 2e-3,
+        "dropout": 0.3,
     }

@@ -19,7 +19,7 @@ from lil_tf.text.vocabulary import RESERVED, Vocabulary
 from training.train import main
 
 COLOURS = ["red", "green", "blue", "pink"]
-QUICK = {"init_from": "parent", "epochs": 10, "learning_rate": 0.03}
+QUICK = {"init_from": "parent", "epochs": 20, "learning_rate": 0.03, "dropout": 0}
 
 
 def features(colour):

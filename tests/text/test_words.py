@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from lil_tf.errors import InputError
 from lil_tf.text.spelling import Speller
-from lil_tf.text.vocabulary import END, PAD, RESERVED, START, UNKNOWN, Vocabulary
+from lil_tf.text.vocabulary import END, PAD, RESERVED, UNKNOWN, Vocabulary
 from lil_tf.text.words import tokenize
 
 
@@ -36,7 +36,7 @@ def spell(vocabulary, ids):
 def test_captions_become_words_and_are_joined_again(caption, words, joined):
     assert tokenize([caption]) == [words.split()]
     vocabulary = Vocabulary.from_counts(Counter(words.split()), 1)
-    ids = [START, *vocabulary.ids(words.split()), END, PAD]
+    ids = [*vocabulary.ids(words.split()), END, PAD]
     assert spell(vocabulary, ids) == (joined or words)
 
 

@@ -95,6 +95,7 @@ def start_job(stack, data, base, worker_program, *flags):
     return tasks
 
 
+@pytest.mark.slow
 def test_two_unequal_workers_are_killed_stopped_and_resumed_and_equal_one(
     data, one_worker, tmp_path
 ):
@@ -119,6 +120,7 @@ def test_two_unequal_workers_are_killed_stopped_and_resumed_and_equal_one(
     assert (report["trial"], report["global_step"], report["val_cider"]) == ("3", "12", str(best))
 
 
+@pytest.mark.slow
 def test_two_workers_train_in_bfloat16(data, one_worker, tmp_path):
     with ExitStack() as stack:
         for task in start_job(
@@ -129,7 +131,7 @@ def test_two_workers_train_in_bfloat16(data, one_worker, tmp_path):
     assert_same_weights(tmp_path / "checkpoints", one_worker, "bfloat16")
 
 
-@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+@pytest.mark.parametrize("precision", ["float32", pytest.param("bfloat16", marks=pytest.mark.slow)])
 def test_two_devices_equal_one(data, one_worker, tmp_path, precision):
     command = [sys.executable, "-c", TWO_DEVICES, "--data", data, "--out", tmp_path, *FLAGS]
     subprocess.run([*command, "--precision", precision], check=True, timeout=300)
