@@ -1,4 +1,4 @@
-"""Fine-tuning settings for so many captions. docs/training.md says how they were chosen."""
+"""Fine-tuning settings for so many captions. docs/training.md says what they achieve."""
 
 import math
 from collections import Counter
