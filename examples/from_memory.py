@@ -22,7 +22,7 @@ photos = {name: Image.open(str(files("skimage.data") / name)) for name in captio
 with TemporaryDirectory() as folder:
     records, run, models = (Path(folder, name) for name in ("records", "run", "models"))
     lil_tf.prepare(captions=captions, images=photos, out=records)
-    lil_tf.fit(data=records, out=run, hidden_size=64, learning_rate=0.02, dropout=0, max_steps=100)
+    lil_tf.fit(data=records, out=run, hidden_size=128, learning_rate=0.005, dropout=0)
 
     results = lil_tf.predict(run=run, data=records, split="train")
     scores = lil_tf.evaluate(results=results, data=records, split="train", no_meteor=True)

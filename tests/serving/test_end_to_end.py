@@ -36,7 +36,7 @@ def folder(tmp_path_factory):
         shutil.copy(photo(name), folder)
     (folder / "captions.json").write_text(json.dumps(CAPTIONS))
     assert prepare.main([f"--captions={folder}/captions.json", f"--out={folder}/records"]) == 0
-    tiny = "--hidden-size=64 --max-steps=150 --learning-rate=0.02 --precision=float32"
+    tiny = "--hidden-size=128 --max-steps=400 --learning-rate=0.005 --precision=float32"
     tiny += " --dropout=0 --input-dropout=0"
     assert fit.main([f"--data={folder}/records", f"--out={folder}/run", *tiny.split()]) == 0
     assert export.main([f"--run={folder}/run", f"--out={folder}/lil"]) == 0

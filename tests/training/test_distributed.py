@@ -131,7 +131,8 @@ def test_two_workers_train_in_bfloat16(data, one_worker, tmp_path):
     assert_same_weights(tmp_path / "checkpoints", one_worker, "bfloat16")
 
 
-@pytest.mark.parametrize("precision", ["float32", pytest.param("bfloat16", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 def test_two_devices_equal_one(data, one_worker, tmp_path, precision):
     command = [sys.executable, "-c", TWO_DEVICES, "--data", data, "--out", tmp_path, *FLAGS]
     subprocess.run([*command, "--precision", precision], check=True, timeout=300)
