@@ -17,7 +17,7 @@ from lil_tf.errors import InputError
 
 _GFLOP_PER_CAPTION = 0.75  # Flickr8k at h = 512: forward and backward, with no padding.
 _EPOCHS = 2
-_TENFOLD_STEPS = 60
+_TENFOLD_STEPS = 30
 
 
 def _fit(data: object, run: Path, captions: int, *flags: object) -> dict[str, Any]:

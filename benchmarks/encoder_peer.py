@@ -1,6 +1,6 @@
 """The encoder's two networks under Hugging Face Transformers. benchmarks/encoder.py is ours.
 
-Needs torch, timm, transformers and pillow, and nothing of lil-tf. Prints one JSON object.
+Needs torch, transformers and pillow, and nothing of lil-tf. Prints one JSON object.
 Usage: python encoder_peer.py PRECISION PHOTO...
 """
 
@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import torch
 from PIL import Image, ImageOps
-from transformers import DetrForObjectDetection, SiglipVisionModel
+from transformers import DetrConfig, DetrForObjectDetection, ResNetConfig, SiglipVisionModel
 
 _MEAN = torch.tensor([0.485, 0.456, 0.406])[:, None, None] * 255
 _DEVIATION = torch.tensor([0.229, 0.224, 0.225])[:, None, None] * 255
@@ -39,7 +39,9 @@ def main(precision: str, paths: Sequence[str]) -> None:
     dtype = getattr(torch, precision)
     # Channels-last is the faster layout for convolutions on a CPU.
     layout = {"dtype": dtype, "memory_format": torch.channels_last}
-    detector = DetrForObjectDetection.from_pretrained("facebook/detr-resnet-50").to(**layout)
+    # detr-resnet-50's layers with random weights: the published ones need timm and torchvision.
+    config = DetrConfig(backbone_config=ResNetConfig(out_features=["stage4"]), num_labels=91)
+    detector = DetrForObjectDetection(config).eval().to(**layout)
     backbone = SiglipVisionModel.from_pretrained("google/siglip2-base-patch16-224").to(**layout)
 
     @torch.inference_mode()
