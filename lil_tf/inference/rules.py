@@ -59,7 +59,10 @@ def keep_to_the_grammar(log_probs: tf.Tensor, drafts: Drafts) -> tf.Tensor:
 
 
 def leave_out_banned_words(log_probs: tf.Tensor, drafts: Drafts) -> tf.Tensor:
-    return _without(log_probs, drafts.banned, drafts.banned > UNKNOWN)
+    real = drafts.banned > UNKNOWN
+    return tf.cond(
+        tf.reduce_any(real), lambda: _without(log_probs, drafts.banned, real), lambda: log_probs
+    )
 
 
 def charge_for_words(log_probs: tf.Tensor, drafts: Drafts) -> tf.Tensor:
@@ -95,11 +98,12 @@ def keep_to_the_length(log_probs: tf.Tensor, drafts: Drafts) -> tf.Tensor:
     going_on = vocabulary.is_word | vocabulary.is_mark
     if vocabulary.style and not vocabulary.style.faithful:  # It has no gap at the end.
         going_on = going_on | vocabulary.is_gap
-    full = drafts.word_count >= options.max_length
-    log_probs = tf.where(full[:, None] & going_on, IMPOSSIBLE, log_probs)
+    # Whole rows are gathered and added: a `tf.where` that broadcasts is many times slower.
+    full = tf.cast(drafts.word_count >= options.max_length, tf.int32)
+    log_probs += tf.gather(_costs(np.array([np.ones_like(going_on), ~going_on])), full)
     word_left = tf.reduce_max(log_probs + _costs(vocabulary.is_word), axis=1) > IMPOSSIBLE / 2
     short = (drafts.word_count < options.min_length) & word_left
-    return tf.where(short[:, None] & (np.arange(len(vocabulary)) == END), IMPOSSIBLE, log_probs)
+    return _without(log_probs, tf.fill([tf.size(short), 1], END), short[:, None])
 
 
 def begin_with_the_prefix(log_probs: tf.Tensor, drafts: Drafts) -> tf.Tensor:
