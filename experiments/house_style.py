@@ -47,7 +47,8 @@ def main() -> None:
         lil_tf("train", photos, "--out", out / f"{size} photos")
         seconds[f"{size} photos"] = f"{time.perf_counter() - start:.0f}"
 
-    scored = images[:1] + [image for image in images if image["split"] == "test"]
+    scored = [image for image in images if image["split"] == "test"]
+    scored.append(next(image for image in images if image["split"] == "train"))  # Records need one.
     (out / "scored.json").write_text(json.dumps({"images": scored}))
     sources = "--captions", out / "scored.json", "--images", flags.images
     lil_tf("prepare", *sources, "--encoder", "siglip2-base", "--out", out / "records")
