@@ -22,7 +22,7 @@ _VARIANTS = {"as it is": (384, 6), "256 pixels": (256, 6), "two decoder layers":
 
 
 def _detections(photos: list[tf.Tensor], side: int, layers: int) -> tuple[list, float]:
-    with patch.multiple(detr, _SIDE=side, _GRID=side // 32):
+    with patch.multiple(detr, SIDE=side, _GRID=side // 32):
         detector = detr.Detector(DETECTOR.path(), tf.float32)
         kept = tf.nest.map_structure(lambda weight: weight[:layers], detector._decoder)
         detector._decoder = tf.nest.map_structure(tf.Variable, kept)

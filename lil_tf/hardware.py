@@ -15,11 +15,19 @@ def has_fast_bfloat16() -> bool:
     if gpus := tf.config.list_physical_devices("GPU"):
         details = map(tf.config.experimental.get_device_details, gpus)
         return all(gpu.get("compute_capability", (0, 0)) >= (8, 0) for gpu in details)
+    return bool(_usable_instructions() & {"avx512_bf16", "amx_bf16"})
+
+
+def has_int8() -> bool:
+    """Without VNNI, oneDNN's sums of 8-bit products overflow, and say nothing."""
+    return "avx512_vnni" in _usable_instructions()
+
+
+def _usable_instructions() -> set[str]:
+    """TensorFlow reaches these through oneDNN alone."""
     cpuinfo = Path("/proc/cpuinfo")
-    flags = set(cpuinfo.read_text().split()) if cpuinfo.exists() else set()
-    # Without oneDNN, TensorFlow emulates bfloat16 whatever the processor can do.
     onednn = os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "0"
-    return onednn and bool(flags & {"avx512_bf16", "amx_bf16"})
+    return set(cpuinfo.read_text().split()) if onednn and cpuinfo.exists() else set()
 
 
 def choose_precision(wanted: str) -> str:

@@ -21,7 +21,7 @@ LONG_ABOVE = 8.0
 CHECKPOINT_EVERY = 200
 LENGTH_CLASSES = ("any", "short", "long")  # What a model learns. A class is its position here.
 LENGTHS = (*LENGTH_CLASSES, "paragraph")
-PRECISIONS = ("float32", "bfloat16")
+PRECISIONS = ("float32", "bfloat16", "int8")
 DEFAULT_EPOCHS = 6
 FEWEST_DEFAULT_STEPS = 300
 
@@ -70,6 +70,9 @@ class Architecture(_Checked):
         "reread",
         "lil: read the objects before every word, or an ablation of that",
         choices=("reread", "once", "shuffled", "none"),
+    )
+    careful: bool = _setting(
+        False, "in English, shun saying a word twice and naming what the detector did not see"
     )
     inner_cell: str = _setting(
         "", "the name under which Keras knows an InnerLSTM's subclass", flag=False
@@ -252,7 +255,7 @@ def add_precision_flag(parser: Any) -> None:
         "--precision",
         choices=PRECISIONS,
         default=PRECISIONS[0],
-        help="of the encoder (default: %(default)s); bfloat16 is faster where the processor has it",
+        help="of the encoder (default: %(default)s); the others are faster, on the right processor",
     )
 
 

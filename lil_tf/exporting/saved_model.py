@@ -40,6 +40,8 @@ def write_next_version(
 def _checked_export(
     runs: Sequence[Run], encoder_weights: str | None, precision: str = "float32", fast: bool = False
 ) -> Iterator[Path]:
+    if precision == "int8":
+        raise InputError("an export cannot be in int8, which needs XLA and ops of oneDNN's own")
     ensemble, run = Ensemble.of(runs), runs[0]
     if encoder_weights and not run.encoder:
         raise InputError("--encoder-weights has no use: the run's features have no known encoder")

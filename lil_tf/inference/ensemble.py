@@ -24,6 +24,10 @@ from lil_tf.text.words import plain_words
 NO_CAPTION = "no caption could be found: the features are too large, or the options too strict"
 _EMPHASIS = 1.5  # A box's vector is stretched by this, or the usual caption would drown it out.
 _LABEL_BONUS = 3.0  # In log probability.
+# What a careful model pays, likewise. These were chosen on coco-40k val.
+_REPEAT_COST = 2.0
+_UNSEEN_PERSON_COST = 6.0
+_UNSEEN_OBJECT_COST = 1.0
 
 
 class Written(NamedTuple):
@@ -47,6 +51,7 @@ class Ensemble:
         knows_lengths = all(model.architecture.length_classes for model in models)
         self.lengths = LENGTHS if knows_lengths else ("any", "paragraph")
         self.object_names = ObjectNames(vocabulary)
+        self._careful = any(model.architecture.careful for model in models)
         steering = Steering(
             tf.TensorSpec([None, len(vocabulary)]), tf.TensorSpec([None, None], tf.int32)
         )
@@ -93,13 +98,15 @@ class Ensemble:
         banned = plain_words(options.ban)
         banned = _padded(banned.with_values(self.speller.look_up(banned.values)))
         options = self._with_length_limits(options, self.count_words(prefix))
+        steering = self._wary_of_the_unseen(features, steering) if self._careful else steering
+        repeat_cost = _REPEAT_COST if self._careful else None
 
         def apply_rules(log_probs: tf.Tensor, tokens: tf.Tensor, photo: tf.Tensor) -> tf.Tensor:
             asked: tuple[Options, tf.Tensor, tf.Tensor, Steering | None] = tf.nest.map_structure(
                 lambda part: None if part is None else tf.gather(part, photo),
                 (options, prefix, banned, steering),
             )
-            drafts = Drafts(tokens, self.count_words(tokens), *asked, self.vocabulary)
+            drafts = Drafts(tokens, self.count_words(tokens), *asked, self.vocabulary, repeat_cost)
             for rule in RULES:
                 log_probs = rule(log_probs, drafts)
             return log_probs
@@ -126,6 +133,15 @@ class Ensemble:
         mean, scale = self.models[0].feature_mean, self.models[0].feature_scale
         # Objects (row 1) are standardised, then given the mean and spread of photos (row 0).
         return mean[0] + _EMPHASIS * (objects - mean[1]) * scale[1] / scale[0]
+
+    def _wary_of_the_unseen(self, features: Features, steering: Steering | None) -> Steering:
+        """The detector seldom misses a person, but often a small thing."""
+        names = self.object_names
+        costs = tf.where(names.people, _UNSEEN_PERSON_COST, _UNSEEN_OBJECT_COST)
+        costs *= tf.cast(names.unsupported(features), tf.float32)
+        if steering:
+            return steering._replace(costs=steering.costs + costs)
+        return Steering(costs, tf.zeros([tf.shape(costs)[0], 0], tf.int32))
 
     def _with_paragraphs(
         self, features: Features, options: Options, found: Hypotheses, wanted: tf.Tensor

@@ -18,7 +18,7 @@ _LATEST_WORDS = 20
 
 
 class Steering(NamedTuple):
-    """What a later sentence of a paragraph, or an object's phrase, must heed."""
+    """What a careful caption, a later sentence of a paragraph, or an object's phrase must heed."""
 
     costs: tf.Tensor  # [N, V]: taken from each token's log probability
     earlier: tf.Tensor  # [N, E]: the tokens of the sentences before
@@ -34,6 +34,7 @@ class Drafts(NamedTuple):
     banned: tf.Tensor  # [N, W]: ids, then PAD
     steering: Steering | None
     vocabulary: Vocabulary
+    repeat_cost: float | None
 
 
 Rule = Callable[[tf.Tensor, Drafts], tf.Tensor]
@@ -68,6 +69,15 @@ def leave_out_banned_words(log_probs: tf.Tensor, drafts: Drafts) -> tf.Tensor:
 def charge_for_words(log_probs: tf.Tensor, drafts: Drafts) -> tf.Tensor:
     """A cost below 0 favours a word, at most until it is certain."""
     return tf.minimum(log_probs - drafts.steering.costs, 0) if drafts.steering else log_probs
+
+
+def charge_for_repeats(log_probs: tf.Tensor, drafts: Drafts) -> tf.Tensor:
+    """Having said a word, an LSTM is apt to say it again: "a desk with a desk"."""
+    if drafts.repeat_cost is None:
+        return log_probs
+    entries = _entries(drafts.tokens, tf.gather(drafts.vocabulary.is_content, drafts.tokens))
+    costs = tf.fill(tf.shape(entries)[:1], drafts.repeat_cost)
+    return tf.tensor_scatter_nd_sub(log_probs, entries, costs)
 
 
 def avoid_repeats(log_probs: tf.Tensor, drafts: Drafts) -> tf.Tensor:
@@ -122,6 +132,7 @@ RULES: list[Rule] = [
     keep_to_the_grammar,
     leave_out_banned_words,
     charge_for_words,
+    charge_for_repeats,
     avoid_repeats,
     keep_to_the_length,
     begin_with_the_prefix,
@@ -144,6 +155,12 @@ def _words_only(drafts: Drafts) -> tf.Tensor:
 
 def _without(log_probs: tf.Tensor, ids: tf.Tensor, forbidden: tf.Tensor) -> tf.Tensor:
     """Forbids, in each row, those of ids [N, W] that are marked."""
-    where = tf.cast(tf.where(forbidden), tf.int32)
-    entries = tf.stack([where[:, 0], tf.gather_nd(ids, where)], axis=1)
-    return tf.tensor_scatter_nd_update(log_probs, entries, tf.fill(tf.shape(where)[:1], IMPOSSIBLE))
+    entries = _entries(ids, forbidden)
+    impossible = tf.fill(tf.shape(entries)[:1], IMPOSSIBLE)
+    return tf.tensor_scatter_nd_update(log_probs, entries, impossible)
+
+
+def _entries(ids: tf.Tensor, marked: tf.Tensor) -> tf.Tensor:
+    """[M, 2]: the row and the id of each marked one of ids [N, W]."""
+    where = tf.cast(tf.where(marked), tf.int32)
+    return tf.stack([where[:, 0], tf.gather_nd(ids, where)], axis=1)

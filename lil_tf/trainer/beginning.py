@@ -1,6 +1,6 @@
 """Where a run begins: its description and first weights, new or taken from another run."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -34,7 +34,9 @@ def begin(
     bounds = LengthBounds(int(short), int(max(long, short + 1)))
     if parent:
         parent.check_features(records, records.folder)
-        if changes := differences(asdict(parent.architecture), asdict(architecture)):
+        # No weight depends on `careful`.
+        kept = replace(parent.architecture, careful=architecture.careful)
+        if changes := differences(asdict(kept), asdict(architecture)):
             raise InputError(f"--init-from keeps its run's architecture, which has {changes}")
     description = Description(
         architecture=architecture,

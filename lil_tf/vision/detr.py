@@ -7,12 +7,14 @@ import tensorflow as tf
 
 from lil_tf.limits import MAX_OBJECTS
 from lil_tf.vision import layers
+from lil_tf.vision.int8_resnet import Int8ResNet50
 from lil_tf.vision.layers import Dense, LayerNorm, frozen, stacked, through
 from lil_tf.vision.pretrained import Weights
 from lil_tf.vision.resnet import ResNet50
 
-_SIDE = 384
-_GRID = _SIDE // 32
+BACKBONE = "model.backbone.conv_encoder.model"
+SIDE = 384
+_GRID = SIDE // 32
 _WIDTH = 256
 _HEADS = 8
 _LAYERS = 6
@@ -45,8 +47,9 @@ class Detector:
             [model.under(f"{stack}.layers.{index}") for index in range(_LAYERS)]
             for stack in ("encoder", "decoder")
         )
-        self._dtype = dtype
-        self._resnet = frozen(ResNet50.of(model.under("backbone.conv_encoder.model")), dtype)
+        resnet = ResNet50.of(weights.under(BACKBONE))
+        self._resnet = Int8ResNet50(resnet) if dtype == tf.int8 else frozen(resnet, dtype)
+        self._dtype = dtype = layers.float_type(dtype)
         self._projection = frozen(model.dense("input_projection"), dtype)
         self._positions = frozen(_sine_positions(), dtype)
         self._queries = frozen(model["query_position_embeddings.weight"], dtype)
@@ -73,7 +76,7 @@ class Detector:
 
     def propose(self, photo: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """All 100 proposals: class logits [100, 92], and centre and size [100, 4]."""
-        grid = self._resnet(layers.resize(photo, _SIDE, layers.IMAGENET_MEAN, self._dtype))
+        grid = self._resnet(layers.resize(photo, SIDE, layers.IMAGENET_MEAN, self._dtype))
 
         def encode(layer: _Layer, cells: tf.Tensor) -> tf.Tensor:
             (own,), placed = layer.attentions, cells + self._positions

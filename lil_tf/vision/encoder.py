@@ -74,9 +74,23 @@ class Encoder:
         if self.name not in ENCODERS:
             raise InputError(f"unknown encoder {self.name!r}: choose one of {', '.join(ENCODERS)}")
         if self.precision not in PRECISIONS:
-            raise InputError(f"unknown precision {self.precision!r}: choose float32 or bfloat16")
+            known = ", ".join(PRECISIONS)
+            raise InputError(f"unknown precision {self.precision!r}: choose one of {known}")
+        if self.precision == "int8":
+            self._check_int8()
         if self.weights is not None:
             ENCODERS[self.name].weights.path(self.weights)  # A wrong path is refused at once.
+
+    def _check_int8(self) -> None:
+        from lil_tf.hardware import has_int8
+
+        if self.name != "siglip2-base":
+            raise InputError(f"--precision int8 is for siglip2-base, and not for {self.name}")
+        if not has_int8():
+            raise InputError(
+                "--precision int8 needs Linux, a processor with avx512_vnni in /proc/cpuinfo, and "
+                "oneDNN left on"
+            )
 
     @property
     def width(self) -> int:

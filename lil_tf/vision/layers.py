@@ -25,6 +25,9 @@ class Dense(NamedTuple):
     def __call__(self, inputs: tf.Tensor) -> tf.Tensor:
         return tf.nn.bias_add(tf.matmul(inputs, self.kernel), self.bias)
 
+    def then_gelu(self, inputs: tf.Tensor, approximate: bool) -> tf.Tensor:
+        return tf.nn.gelu(self(inputs), approximate)
+
     def scaled(self, factor: np.ndarray | float) -> "Dense":
         """The layer whose outputs are `factor` times this one's."""
         return Dense(self.kernel * factor, self.bias * factor)
@@ -54,6 +57,11 @@ class LayerNorm(NamedTuple):
     def folded_into(self, dense: Dense) -> Dense:
         """The layer that does to `normalise`'s output what `dense` does to this layer's."""
         return Dense(dense.kernel * self.scale[:, None], self.offset @ dense.kernel + dense.bias)
+
+
+def float_type(dtype: tf.DType) -> tf.DType:
+    """In int8, only the large products are of integers."""
+    return tf.float32 if dtype == tf.int8 else dtype
 
 
 def frozen(layer: Any, dtype: tf.DType) -> Any:

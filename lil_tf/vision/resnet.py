@@ -10,6 +10,7 @@ from lil_tf.vision.pretrained import Weights
 
 _DEPTHS = (3, 4, 6, 3)
 _EPSILON = 1e-5
+STRIDES = (1, 2, 2, 2)
 
 
 class ResNet50(NamedTuple):
@@ -26,11 +27,14 @@ class ResNet50(NamedTuple):
             [_stage(weights.under(f"layer{i + 1}"), depth) for i, depth in enumerate(_DEPTHS)],
         )
 
-    def __call__(self, pixels: tf.Tensor) -> tf.Tensor:
+    def pooled(self, pixels: tf.Tensor) -> tf.Tensor:
         # After a ReLU, padding with zeros cannot change a maximum.
         grid = tf.pad(tf.nn.relu(self.stem(pixels, 2)), [[0, 0], [1, 0], [1, 0], [0, 0]])
-        grid = tf.nn.max_pool2d(grid, 3, 2, "VALID")
-        for stage, stride in zip(self.stages, (1, 2, 2, 2), strict=True):
+        return tf.nn.max_pool2d(grid, 3, 2, "VALID")
+
+    def __call__(self, pixels: tf.Tensor) -> tf.Tensor:
+        grid = self.pooled(pixels)
+        for stage, stride in zip(self.stages, STRIDES, strict=True):
             grid = stage.first(grid, stage.shortcut(grid, stride), stride)
             grid = through(stage.rest, lambda block, grid: block(grid, grid), grid)
         return grid
@@ -49,7 +53,14 @@ class _Bottleneck(NamedTuple):
 class _Stage(NamedTuple):
     shortcut: Convolution
     first: _Bottleneck
-    rest: _Bottleneck
+    rest: _Bottleneck  # Stacked.
+
+    def later_blocks(self) -> list[_Bottleneck]:
+        return [_Bottleneck(*layers) for layers in zip(*map(_unstacked, self.rest), strict=True)]
+
+
+def _unstacked(layer: Convolution) -> list[Convolution]:
+    return list(map(Convolution, layer.kernel, layer.bias))
 
 
 def _stage(weights: Weights, depth: int) -> _Stage:

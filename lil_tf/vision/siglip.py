@@ -6,6 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from lil_tf.vision import layers, transformer
+from lil_tf.vision.int8_dense import Int8Dense
 from lil_tf.vision.layers import Dense, frozen, normalise, stacked, through
 from lil_tf.vision.pretrained import Weights
 from lil_tf.vision.transformer import EPSILON, HEAD_SIZE, Block
@@ -21,18 +22,25 @@ class SigLip:
     def __init__(self, path: str, dtype: tf.DType) -> None:
         weights = Weights.open(path).under("vision_model")
         embedding = transformer.embedding(weights.under("embeddings.patch_embedding"), _MIDDLE)
-        blocks = [_block(weights.under(f"encoder.layers.{index}")) for index in range(_LAYERS)]
-        self._dtype = dtype
+        blocks = (_block(weights.under(f"encoder.layers.{index}")) for index in range(_LAYERS))
+        if dtype == tf.int8:
+            self._blocks = [Block(*map(Int8Dense, block)) for block in blocks]
+        else:
+            self._blocks = frozen(stacked(list(blocks)), dtype)
+        self._dtype = dtype = layers.float_type(dtype)
         self._embedding = frozen(embedding, dtype)
         self._positions = frozen(weights["embeddings.position_embedding.weight"], dtype)
-        self._blocks = frozen(stacked(blocks), dtype)
         self._head = frozen(_head(weights), tf.float32)
 
     def __call__(self, photo: tf.Tensor, boxes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """One head pools the photo [D] and each box [K, D], so that they lie in one space."""
         pixels = layers.resize(photo, _GRID * _PATCH, _MIDDLE, self._dtype)
         tokens = self._embedding(transformer.patches(pixels, _GRID)) + self._positions
-        tokens = through(self._blocks, lambda block, rows: block(rows, tanh_gelu=True), tokens)
+        if isinstance(self._blocks, Block):
+            tokens = through(self._blocks, lambda block, rows: block(rows, tanh_gelu=True), tokens)
+        else:  # Constants cannot be stacked for a loop.
+            for block in self._blocks:
+                tokens = block(tokens, tanh_gelu=True)
         coverage = transformer.coverage(tf.concat([[[0.0, 0, 1, 1]], boxes], 0), _GRID)
         vectors = self._head(normalise(tf.cast(tokens, tf.float32), EPSILON), coverage)
         return vectors[0], vectors[1:]
@@ -54,7 +62,7 @@ class _Head(NamedTuple):
         shares = tf.nn.softmax(logits[:, None] + tf.math.log(tf.maximum(coverage, _LEAST_COVERAGE)))
         mixed = tf.matmul(shares, layers.split_heads(self.values(tokens), heads))
         pooled = self.output(tf.reshape(tf.transpose(mixed, [1, 0, 2]), [-1, width]))
-        expanded = tf.nn.gelu(self.expand(normalise(pooled, EPSILON)), approximate=True)
+        expanded = self.expand.then_gelu(normalise(pooled, EPSILON), approximate=True)
         return self.contract(expanded) + pooled
 
 

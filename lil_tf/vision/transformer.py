@@ -6,6 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from lil_tf.vision import layers
+from lil_tf.vision.int8_dense import Int8Dense
 from lil_tf.vision.layers import Dense, normalise
 from lil_tf.vision.pretrained import Weights
 
@@ -16,16 +17,16 @@ EPSILON = 1e-6
 class Block(NamedTuple):
     """The scales and offsets of its layer norms, and any layer scales, are folded into these."""
 
-    projections: Dense  # Queries, keys and values in one product.
-    output: Dense
-    expand: Dense
-    contract: Dense
+    projections: Dense | Int8Dense  # Queries, keys and values in one product.
+    output: Dense | Int8Dense
+    expand: Dense | Int8Dense
+    contract: Dense | Int8Dense
 
     def __call__(self, tokens: tf.Tensor, tanh_gelu: bool = False) -> tf.Tensor:
         projections = self.projections(normalise(tokens, EPSILON))
         heads = layers.split_heads(projections, projections.shape[1] // HEAD_SIZE)
         tokens = self.output(layers.attend(*tf.split(heads, 3))) + tokens
-        expanded = tf.nn.gelu(self.expand(normalise(tokens, EPSILON)), approximate=tanh_gelu)
+        expanded = self.expand.then_gelu(normalise(tokens, EPSILON), tanh_gelu)
         return self.contract(expanded) + tokens
 
 
