@@ -6,6 +6,7 @@ INSTALLED := .venv/installed
 DATA ?= tfrecords
 PHOTOS ?=
 CAPTIONS ?=
+PRECISION ?= float32
 PEER ?=
 PEER_PYTHON ?=
 
@@ -42,7 +43,8 @@ experiments: install
 	$(BIN)/python -m experiments.compare --data "$(DATA)"
 
 general-model: install
-	$(BIN)/python -m experiments.general --captions "$(CAPTIONS)" --images "$(PHOTOS)"
+	$(BIN)/python -m experiments.general --captions "$(CAPTIONS)" --images "$(PHOTOS)" \
+		--precision "$(PRECISION)"
 
 shipped-model: install
 	$(BIN)/python -m training.fit --data "$(DATA)" --out runs/best --preset best

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 
@@ -12,6 +13,7 @@ from benchmarks.rows import Row, row
 def photo_rows(flags: argparse.Namespace, scratch: Path, precision: str) -> Iterator[Row]:
     from lil_tf.data.captions import read_captions
     from lil_tf.data.headings import split_spelled
+    from lil_tf.hardware import has_int8
     from lil_tf.vision.files import name_photos
 
     found = {photo.name: photo.path for photo in name_photos([flags.photos])}
@@ -29,8 +31,9 @@ def photo_rows(flags: argparse.Namespace, scratch: Path, precision: str) -> Iter
         return measure("-P", file, precision, *arguments, python=flags.peer_python).figures()
 
     peer = with_peer("vlm_peer.py", *paths)
-    for mode, name in {"full": "caption", "fast": "caption --fast"}.items():
-        ours = measure("-m", "benchmarks.captions", precision, mode, *paths).figures()
+    for own, mode in product([precision] + ["int8"] * has_int8(), ["full", "fast"]):
+        name = f"caption in {own}{' --fast' * (mode == 'fast')}"
+        ours = measure("-m", "benchmarks.captions", own, mode, *paths).figures()
         yield row(f"{name}, photos/s", ours["photos_per_second"], peer.get("photos_per_second"))
         yield row(f"{name}, peak GB", ours["peak_gb"], peer.get("peak_gb"), lower_wins=True)
         if references:

@@ -65,6 +65,7 @@ class Architecture(_Checked):
     standardize: bool = _setting(True, "standardise features inside the model")
     length_classes: bool = _setting(True, "learn to write short and long captions on request")
     image_every_word: bool = _setting(True, "lil: add the image to the context at every word")
+    image_shortcut: bool = _setting(False, "also show the image to the softmax itself")
     object_details: bool = _setting(False, "also read each object's box, score and label")
     objects: str = _setting(
         "reread",

@@ -10,6 +10,7 @@ from lil_tf.models.packing import Packing
 from lil_tf.settings import LENGTH_CLASSES, Architecture
 
 _LABELS = 92  # COCO's category ids, and 0 for unknown.
+_SHORTCUT_SHARE = 0.2  # This makes the image about as large as an LSTM's output.
 
 
 class Memory(NamedTuple):
@@ -104,6 +105,7 @@ class CaptionModel(keras.Model):
     def step(self, words: tf.Tensor, state: State, memory: Memory) -> tuple[tf.Tensor, State]:
         """Once for each word: words [N] -> float32 logits [N, V] of the next."""
         output, state = self._advance(self._embed(words, state.photo, memory), state, memory)
+        output = self._with_shortcut(output, state.photo, memory)
         return tf.cast(self.word_scores(output), tf.float32), state
 
     def call(self, inputs: tuple[Features, tf.Tensor], length: Any = None) -> tf.Tensor:
@@ -140,6 +142,7 @@ class CaptionModel(keras.Model):
         inputs = self._embed(packing.pack(words), packing.row, memory)
         inputs = masked(inputs, dropout.words) if dropout else inputs
         outputs = self._unroll(inputs, packing, state, memory)
+        outputs = self._with_shortcut(outputs, packing.row, memory)
         return self.word_scores(masked(outputs, dropout.output) if dropout else outputs)
 
     def _add_layers(self) -> None:
@@ -180,6 +183,11 @@ class CaptionModel(keras.Model):
 
     def _embed(self, words: tf.Tensor, photo: tf.Tensor, memory: Memory) -> tf.Tensor:
         return tf.gather(self.words, words) + tf.gather(memory.length, photo)
+
+    def _with_shortcut(self, outputs: tf.Tensor, photo: tf.Tensor, memory: Memory) -> tf.Tensor:
+        if not self.architecture.image_shortcut:
+            return outputs
+        return outputs + tf.gather(_SHORTCUT_SHARE * memory.image, photo)
 
     def _encode_objects(self, features: Features, dropout: Dropout | None) -> tf.Tensor:
         slots = tf.where(tf.sequence_mask(features.object_count, tf.shape(features.objects)[1]))

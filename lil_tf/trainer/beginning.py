@@ -1,5 +1,6 @@
 """Where a run begins: its description and first weights, new or taken from another run."""
 
+from collections import Counter
 from dataclasses import asdict, replace
 from itertools import islice
 from typing import NamedTuple
@@ -12,11 +13,13 @@ from lil_tf.models.calibration import Calibration
 from lil_tf.models.catalog import Weights, get_weights, weights_digest
 from lil_tf.models.runs import Description, Run
 from lil_tf.settings import Architecture, Training, flag_of
-from lil_tf.text.vocabulary import UNKNOWN
+from lil_tf.text.vocabulary import END, UNKNOWN, Vocabulary
 from lil_tf.trainer.objectives import LengthBounds
 
 _SURVEYED_PHOTOS = 8192
 _FEATURE_DEVIATION = 0.7
+_EMBEDDINGS = ("words", "labels")
+_EMBEDDING_GAIN = 6  # Smaller words and labels are drowned out by the features, for epochs.
 
 
 class Beginning(NamedTuple):
@@ -29,7 +32,7 @@ class Beginning(NamedTuple):
 def begin(
     records: Records, architecture: Architecture, settings: Training, parent: Run | None
 ) -> Beginning:
-    lengths, mean, deviation = _survey(records)
+    lengths, words, mean, deviation = _survey(records)
     short, long = np.quantile(lengths, [0.25, 0.8], method="nearest")
     bounds = LengthBounds(int(short), int(max(long, short + 1)))
     if parent:
@@ -54,8 +57,11 @@ def begin(
     weights = get_weights(description.build(seed=settings.seed))
     if parent:
         weights = _inherited(get_weights(parent.model), weights)
-    elif architecture.standardize:
-        weights |= {"feature_mean": mean, "feature_scale": _FEATURE_DEVIATION / deviation}
+    else:
+        weights |= {name: _EMBEDDING_GAIN * weights[name] for name in weights.keys() & _EMBEDDINGS}
+        weights["decoder.bias"] = _log_frequencies(description.vocabulary, words, len(lengths))
+        if architecture.standardize:
+            weights |= {"feature_mean": mean, "feature_scale": _FEATURE_DEVIATION / deviation}
     if architecture.length_classes:
         weights["long_length"] = np.array(bounds.long - 1, np.float32)
     return Beginning(description, weights, bounds, parent.calibration if parent else None)
@@ -69,12 +75,13 @@ def differences(before: dict[str, object], now: dict[str, object]) -> str:
     )
 
 
-def _survey(records: Records) -> tuple[list[int], np.ndarray, np.ndarray]:
-    """Caption lengths, and the mean and deviation [2, D] of image and of object features."""
-    lengths = []
+def _survey(records: Records) -> tuple[list[int], Counter[str], np.ndarray, np.ndarray]:
+    """Caption lengths, word counts, and the mean and deviation [2, D] of images and of objects."""
+    lengths, words = list[int](), Counter[str]()
     counts, sums = np.zeros((2, 1)), np.zeros((2, 2, records.feature_size))
     for record in islice(records.read("train"), _SURVEYED_PHOTOS):
-        lengths += [len(words) for words in record.words]
+        lengths += map(len, record.words)
+        words.update(word for caption in record.words for word in caption)
         for kind, vectors in enumerate([record.features.image[None], record.features.objects]):
             vectors = vectors.astype(np.float64)
             counts[kind] += len(vectors)
@@ -84,7 +91,15 @@ def _survey(records: Records) -> tuple[list[int], np.ndarray, np.ndarray]:
     # A dimension that hardly varies here must not become huge on a photo where it does.
     floor = 0.01 * variance.mean(axis=1, keepdims=True)
     deviation = np.where(floor > 1e-12, np.sqrt(np.maximum(variance, floor)), 1)
-    return lengths, mean.astype(np.float32), deviation.astype(np.float32)
+    return lengths, words, mean.astype(np.float32), deviation.astype(np.float32)
+
+
+def _log_frequencies(vocabulary: Vocabulary, words: Counter[str], captions: int) -> np.ndarray:
+    """The softmax starts with these. Adam would take a thousand steps to move its bias so far."""
+    counts = np.ones(len(vocabulary))
+    np.add.at(counts, [END, *vocabulary.ids(words)], [captions, *words.values()])
+    counts[vocabulary.is_gap | vocabulary.is_mark] = counts.mean()  # These are not counted.
+    return (np.log(counts) - np.log(counts).mean()).astype(np.float32)
 
 
 def _inherited(old: Weights, fresh: Weights) -> Weights:

@@ -48,6 +48,17 @@ def test_logits_follow_the_equations(random_model, random_features, additions):
         assert_allclose(logits[row], expected, atol=2e-5)
 
 
+def test_the_shortcut_adds_a_fifth_of_the_image_to_what_the_softmax_reads(
+    random_model, random_features
+):
+    plain, features = random_model(), random_features([3, 0, 5])
+    weights = get_weights(plain)
+    standard = (features.image - weights["feature_mean"][0]) * weights["feature_scale"][0]
+    added = (standard @ weights["image.kernel"] + weights["image.bias"]) @ weights["decoder.kernel"]
+    expected = plain((features, WORDS)) + added[:, None] / 5
+    assert_allclose(random_model(image_shortcut=True)((features, WORDS)), expected, atol=2e-5)
+
+
 @pytest.mark.parametrize(
     "architecture",
     [{"model": name} for name in ("lil", "nic", "neuraltalk", "mrnn", "attention")]

@@ -56,7 +56,7 @@ MANY = [3, 0, 5, 1] * 5, [6] * 3 + [4] * 10 + [1] * 7  # Rows leave the loops pa
 @pytest.mark.parametrize(
     ("architecture", "counts", "lengths"),
     [
-        ({"object_details": True}, *MANY),
+        ({"object_details": True, "image_shortcut": True}, *MANY),
         ({"image_every_word": False, "length_classes": False}, MANY[0], MANY[1][::-1]),
         ({}, [0, 0], [3, 2]),
         ({"inner_cell": "tests>Forgetful"}, *MANY),
