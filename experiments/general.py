@@ -13,10 +13,10 @@ from lil_tf.command import Parser, whole_number
 from lil_tf.settings import add_precision_flag
 
 PHOTOS = 39_000
-SECOND_STAGE_PHOTOS = 10_000  # A photo with one caption gives a noisy reward, and takes as long.
+SECOND_STAGE_PHOTOS = 8000  # A photo with one caption gives a noisy reward, and takes as long.
 PREPARE = "--encoder siglip2-base --style sentence --min-count 5"
-TRAINING = "--epochs 5 --learning-rate 0.004 --dropout 0.3 --weight-decay 0.1 --averaging 0.995"
-FIRST_STAGE = f"--hidden-size 384 --object-details --image-shortcut --careful {TRAINING}"
+TRAINING = "--epochs 4 --learning-rate 0.005 --dropout 0.2 --weight-decay 0.1 --averaging 0.995"
+FIRST_STAGE = f"--hidden-size 320 --object-details --image-shortcut --careful {TRAINING}"
 SECOND_STAGE = "--epochs 0 --self-critical-epochs 1 --self-critical-rate 0.0003 --averaging 0.98"
 
 

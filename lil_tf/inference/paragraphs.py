@@ -13,6 +13,7 @@ from lil_tf.features import Features
 from lil_tf.inference.object_names import as_sets
 from lil_tf.inference.options import Options
 from lil_tf.inference.rules import Steering
+from lil_tf.inference.search import IMPOSSIBLE
 from lil_tf.settings import Decoding
 from lil_tf.text.vocabulary import END, PAD, START
 
@@ -35,6 +36,7 @@ _LEAST_SUPPORT = 0.1  # A new word with less counts against its sentence.
 _LEAST_PERSON_SUPPORT = 0.9  # The detector sees passers-by whom nobody would mention.
 _REPEAT_LOSS = 0.05
 _FLUENCY = 0.2
+_FLUENCY_MARGIN = 0.5  # A beam so far behind the best is garbled, however much it names.
 _LEAST_GAIN = -0.3  # Below 0, because fluency is a log probability.
 
 
@@ -138,7 +140,10 @@ def _candidates(
     found = ensemble.steered_search(*tf.nest.map_structure(by_photo, *inputs))
     shape = [tf.size(options.seed), len(views) * _BEAMS]
     fluency = found.log_probs / tf.cast(found.lengths + 1, tf.float32)
-    return tf.reshape(found.ids, [*shape, tf.shape(found.ids)[2]]), tf.reshape(fluency, shape)
+    fluency = tf.where(found.lengths > 0, fluency, IMPOSSIBLE)
+    near = fluency > tf.reduce_max(fluency, 1, keepdims=True) - _FLUENCY_MARGIN
+    ids = tf.where(near[..., None], found.ids, PAD)
+    return tf.reshape(ids, [*shape, tf.shape(found.ids)[2]]), tf.reshape(fluency, shape)
 
 
 def _only(features: Features, kept: tf.Tensor) -> Features:

@@ -23,10 +23,11 @@ class SigLip:
         weights = Weights.open(path).under("vision_model")
         embedding = transformer.embedding(weights.under("embeddings.patch_embedding"), _MIDDLE)
         blocks = (_block(weights.under(f"encoder.layers.{index}")) for index in range(_LAYERS))
+        self._blocks: Block | list[Block]
         if dtype == tf.int8:
-            self._blocks = [Block(*map(Int8Dense, block)) for block in blocks]
+            self._blocks = [Block(*map(Int8Dense, dense)) for dense in blocks]
         else:
-            self._blocks = frozen(stacked(list(blocks)), dtype)
+            self._blocks = frozen(stacked([Block(*dense) for dense in blocks]), dtype)
         self._dtype = dtype = layers.float_type(dtype)
         self._embedding = frozen(embedding, dtype)
         self._positions = frozen(weights["embeddings.position_embedding.weight"], dtype)
@@ -66,9 +67,9 @@ class _Head(NamedTuple):
         return self.contract(expanded) + pooled
 
 
-def _block(weights: Weights) -> Block:
+def _block(weights: Weights) -> tuple[Dense, ...]:
     attention = transformer.joined(*(weights.dense(f"self_attn.{part}_proj") for part in "qkv"))
-    return Block(
+    return (
         weights.norm("layer_norm1").folded_into(attention),
         weights.dense("self_attn.out_proj"),
         weights.norm("layer_norm2").folded_into(weights.dense("mlp.fc1")),
