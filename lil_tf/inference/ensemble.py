@@ -98,7 +98,9 @@ class Ensemble:
         banned = plain_words(options.ban)
         banned = _padded(banned.with_values(self.speller.look_up(banned.values)))
         options = self._with_length_limits(options, self.count_words(prefix))
-        steering = self._wary_of_the_unseen(features, steering) if self._careful else steering
+        # A caller that steers may have hidden some objects, and has its own costs for the unseen.
+        if self._careful and steering is None:
+            steering = self._wary_of_the_unseen(features)
         repeat_cost = _REPEAT_COST if self._careful else None
 
         def apply_rules(log_probs: tf.Tensor, tokens: tf.Tensor, photo: tf.Tensor) -> tf.Tensor:
@@ -134,13 +136,11 @@ class Ensemble:
         # Objects (row 1) are standardised, then given the mean and spread of photos (row 0).
         return mean[0] + _EMPHASIS * (objects - mean[1]) * scale[1] / scale[0]
 
-    def _wary_of_the_unseen(self, features: Features, steering: Steering | None) -> Steering:
+    def _wary_of_the_unseen(self, features: Features) -> Steering:
         """The detector seldom misses a person, but often a small thing."""
         names = self.object_names
         costs = tf.where(names.people, _UNSEEN_PERSON_COST, _UNSEEN_OBJECT_COST)
         costs *= tf.cast(names.unsupported(features), tf.float32)
-        if steering:
-            return steering._replace(costs=steering.costs + costs)
         return Steering(costs, tf.zeros([tf.shape(costs)[0], 0], tf.int32))
 
     def _with_paragraphs(

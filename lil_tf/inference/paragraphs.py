@@ -29,6 +29,7 @@ _CLOSE_UPS = 2  # How many of the objects left over are also looked at alone.
 _DESCRIBERS = 5.0  # A word's support is the chance that one of so many samples has it.
 # In a search, in log probability. Higher costs drive it to strings of function words.
 _REPEAT_COST = 1.5
+_RENAMING_COST = 0.5  # With more, a sentence loses its subject: "A young playing with a ball."
 _DOUBT_COST = 0.5
 _UNSUPPORTED_COST = 5.0
 # In choosing among its sentences, in support.
@@ -54,7 +55,8 @@ def continued(
         said = as_sets(ids, len(vocabulary))
         named = names.labels_of(said)
         old = said | names.words_for(named)  # After "a man", "a person" is no news.
-        costs = tf.where(old, _REPEAT_COST, 0.0) + tf.where(said, 0.0, doubt)
+        costs = tf.where(names.words_for(named), _RENAMING_COST, tf.where(said, _REPEAT_COST, 0.0))
+        costs += tf.where(said, 0.0, doubt)
         steering = Steering(costs * vocabulary.is_content, ids)
         sentences, fluency = _candidates(ensemble, features, options, named, steering)
 
