@@ -29,16 +29,16 @@ _CLOSE_UPS = 2  # How many of the objects left over are also looked at alone.
 _DESCRIBERS = 5.0  # A word's support is the chance that one of so many samples has it.
 # In a search, in log probability. Higher costs drive it to strings of function words.
 _REPEAT_COST = 1.5
-_RENAMING_COST = 0.5  # With more, a sentence loses its subject: "A young playing with a ball."
-_DOUBT_COST = 0.5
+_RENAMING_COST = 0.3  # With more, a sentence loses its subject: "A young playing with a ball."
+_DOUBT_COST = 0.7
 _UNSUPPORTED_COST = 5.0
 # In choosing among its sentences, in support.
-_LEAST_SUPPORT = 0.1  # A new word with less counts against its sentence.
+_LEAST_SUPPORT = 0.13  # A new word with less counts against its sentence.
 _LEAST_PERSON_SUPPORT = 0.9  # The detector sees passers-by whom nobody would mention.
-_REPEAT_LOSS = 0.05
-_FLUENCY = 0.2
-_FLUENCY_MARGIN = 0.5  # A beam so far behind the best is garbled, however much it names.
-_LEAST_GAIN = -0.3  # Below 0, because fluency is a log probability.
+_REPEAT_LOSS = 0.04
+_FLUENCY = 0.25
+_FLUENCY_MARGIN = 0.3  # A beam so far behind the best is garbled, however much it names.
+_LEAST_GAIN = -0.35  # Below 0, because fluency is a log probability.
 
 
 def continued(
