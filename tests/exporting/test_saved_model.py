@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from lil_tf.errors import InputError
 from lil_tf.exporting import publishing, trial
-from lil_tf.exporting.saved_model import write_next_version
+from lil_tf.exporting.saved_model import write_next_version, write_saved_model
 from lil_tf.exporting.session import ModelSession
 from lil_tf.inference.ensemble import Ensemble
 from lil_tf.models.runs import load_run
@@ -45,8 +45,8 @@ def test_a_model_that_gives_nan_is_not_published(random_run, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_model_folder_on_another_file_system(exported, session):
-    publishing.copy_saved_model(exported, "ram://job/model/")
+def test_a_model_folder_on_another_file_system(live_run, session):
+    write_saved_model([live_run], "ram://job/model/")
     remote = ModelSession("ram://job/model")
     signature, inputs = next(remote.warmup_requests())
     np.testing.assert_equal(remote.run(signature, inputs), session.run(signature, inputs))
