@@ -24,7 +24,7 @@ from lil_tf.text.words import plain_words
 NO_CAPTION = "no caption could be found: the features are too large, or the options too strict"
 _EMPHASIS = 1.5  # A box's vector is stretched by this, or the usual caption would drown it out.
 _LABEL_BONUS = 3.0  # In log probability.
-# What a careful model pays, likewise. These were chosen on coco-40k val.
+# What a careful model pays, likewise. On coco-40k val these beat no costs, and higher ones.
 _REPEAT_COST = 2.0
 _UNSEEN_PERSON_COST = 6.0
 _UNSEEN_OBJECT_COST = 1.0

@@ -54,8 +54,9 @@ def continued(
     def add_sentence(ids: tf.Tensor, going: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         said = as_sets(ids, len(vocabulary))
         named = names.labels_of(said)
-        old = said | names.words_for(named)  # After "a man", "a person" is no news.
-        costs = tf.where(names.words_for(named), _RENAMING_COST, tf.where(said, _REPEAT_COST, 0.0))
+        their_names = names.words_for(named)
+        old = said | their_names  # After "a man", "a person" is no news.
+        costs = tf.where(their_names, _RENAMING_COST, tf.where(said, _REPEAT_COST, 0.0))
         costs += tf.where(said, 0.0, doubt)
         steering = Steering(costs * vocabulary.is_content, ids)
         sentences, fluency = _candidates(ensemble, features, options, named, steering)
