@@ -11,8 +11,8 @@ from benchmarks.rows import Row, row
 
 
 def photo_rows(flags: argparse.Namespace, scratch: Path, precision: str) -> Iterator[Row]:
+    from lil_tf.captions.headings import split_spelled
     from lil_tf.data.captions import read_captions
-    from lil_tf.data.headings import split_spelled
     from lil_tf.hardware import has_int8
     from lil_tf.vision.files import name_photos
 

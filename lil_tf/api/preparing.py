@@ -7,8 +7,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from lil_tf.captions.columns import ColumnFlags
 from lil_tf.data.captions import captions_of
-from lil_tf.data.columns import ColumnFlags
 from lil_tf.data.plan import SplitList, make_plan
 from lil_tf.data.preparation import write_records
 from lil_tf.data.sources import PhotoFolder, PhotosInMemory, Source, StoredFeatures

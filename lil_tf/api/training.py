@@ -6,8 +6,8 @@ from typing import Any
 
 from lil_tf.api.fitting import fit
 from lil_tf.api.preparing import photo_source
+from lil_tf.captions.columns import ColumnFlags
 from lil_tf.data.captions import captions_of
-from lil_tf.data.columns import ColumnFlags
 from lil_tf.data.plan import make_plan
 from lil_tf.data.preparation import write_records
 from lil_tf.data.records import Records

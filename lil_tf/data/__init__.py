@@ -1,1 +1,1 @@
-"""Caption files, records and the input pipeline."""
+"""The work of prepare, records and the input pipeline."""

@@ -6,11 +6,11 @@ from typing import Any
 
 import tensorflow as tf
 
-from lil_tf.data.caption_file import read_file
-from lil_tf.data.columns import ColumnFlags
-from lil_tf.data.entries import Caption, Skipped, excerpt
+from lil_tf.captions.caption_file import read_file
+from lil_tf.captions.columns import ColumnFlags
+from lil_tf.captions.entries import Caption, Skipped, excerpt
+from lil_tf.captions.names import NameIndex
 from lil_tf.data.folder_captions import read_folder
-from lil_tf.data.names import NameIndex
 from lil_tf.errors import InputError
 from lil_tf.limits import MAX_CAPTION_CHARACTERS
 from lil_tf.settings import PathLike

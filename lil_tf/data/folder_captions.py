@@ -5,12 +5,12 @@ import posixpath
 from collections.abc import Iterator
 
 from lil_tf import storage
-from lil_tf.data.caption_file import read_file
-from lil_tf.data.cells import Unusable, captions_in
-from lil_tf.data.columns import ColumnFlags, Finder
-from lil_tf.data.entries import Caption, Skipped, excerpt
-from lil_tf.data.headings import split_spelled
-from lil_tf.data.text_file import read_text
+from lil_tf.captions.caption_file import read_file
+from lil_tf.captions.cells import Unusable, captions_in
+from lil_tf.captions.columns import ColumnFlags, Finder
+from lil_tf.captions.entries import Caption, Skipped, excerpt
+from lil_tf.captions.headings import split_spelled
+from lil_tf.captions.text_file import read_text
 from lil_tf.errors import InputError
 from lil_tf.settings import SIDECARS
 from lil_tf.vision.files import list_folder

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from lil_tf.data.entries import Caption, Skipped, excerpt
-from lil_tf.data.names import NameIndex, match_names
+from lil_tf.captions.entries import Caption, Skipped, excerpt
+from lil_tf.captions.names import NameIndex, match_names
 from lil_tf.data.sources import Source
 from lil_tf.data.splits import Splitter, complete_splits, seeded_order, split_named
 from lil_tf.errors import InputError

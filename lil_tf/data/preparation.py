@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from tqdm import tqdm
 
 from lil_tf import storage
-from lil_tf.data.entries import Skipped, excerpt
+from lil_tf.captions.entries import Skipped, excerpt
 from lil_tf.data.plan import Plan, PlannedPhoto, PlannedShard
 from lil_tf.data.records import Record, Records, Shard, write_shard
 from lil_tf.data.sources import PhotosByName, Source

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import tensorflow as tf
 
 from lil_tf import storage
-from lil_tf.data.entries import Skipped, excerpt
+from lil_tf.captions.entries import Skipped, excerpt
 from lil_tf.data.feature_file import read_feature_file
 from lil_tf.errors import InputError
 from lil_tf.features import PhotoFeatures

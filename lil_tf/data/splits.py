@@ -5,14 +5,14 @@ import logging
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 
-from lil_tf.data.columns import ColumnFlags, known_headings
-from lil_tf.data.delimited import Row, cell_value, split_rows
-from lil_tf.data.entries import excerpt
-from lil_tf.data.headings import split_spelled
-from lil_tf.data.json_values import is_json, parse_json
-from lil_tf.data.names import looks_like_photo
-from lil_tf.data.text_file import as_text, read_content
-from lil_tf.data.workbooks import is_workbook, read_sheets
+from lil_tf.captions.columns import ColumnFlags, known_headings
+from lil_tf.captions.delimited import Row, cell_value, split_rows
+from lil_tf.captions.entries import excerpt
+from lil_tf.captions.headings import split_spelled
+from lil_tf.captions.json_values import is_json, parse_json
+from lil_tf.captions.names import looks_like_photo
+from lil_tf.captions.text_file import as_text, read_content
+from lil_tf.captions.workbooks import is_workbook, read_sheets
 from lil_tf.errors import InputError
 
 _SPLITS = ("train", "val", "test")

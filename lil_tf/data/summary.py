@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from lil_tf.data.entries import Skipped, excerpt
+from lil_tf.captions.entries import Skipped, excerpt
 from lil_tf.data.plan import PlannedPhoto
 from lil_tf.data.records import Records
 from lil_tf.data.word_counts import count_words, coverage

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lil_tf.data.names import match_names
+from lil_tf.captions.names import match_names
 from lil_tf.data.records import Record
 from lil_tf.errors import InputError
 from lil_tf.inference.results import Result

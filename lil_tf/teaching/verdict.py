@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from lil_tf import storage
-from lil_tf.data.entries import excerpt
+from lil_tf.captions.entries import excerpt
 from lil_tf.data.records import Records
 from lil_tf.errors import InputError
 from lil_tf.evaluation.comparison import Comparison, compare

@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 
 from lil_tf import Captioner, cli
+from lil_tf.captions.names import match_names
 from lil_tf.data.captions import read_captions
-from lil_tf.data.names import match_names
 from lil_tf.inference.destinations import Destinations
 from lil_tf.inference.results import read_results, write_results
 from lil_tf.settings import Decoding

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from lil_tf.data.cells import REJECTED, Unusable, captions_in, name_in, truth, unpacked
-from lil_tf.data.columns import Column, Columns, Entry, Sample, Table
-from lil_tf.data.entries import Caption, Skipped, excerpt
-from lil_tf.data.headings import means_rejected, plain, split_marked
-from lil_tf.data.names import looks_like_photo
+from lil_tf.captions.cells import REJECTED, Unusable, captions_in, name_in, truth, unpacked
+from lil_tf.captions.columns import Column, Columns, Entry, Sample, Table
+from lil_tf.captions.entries import Caption, Skipped, excerpt
+from lil_tf.captions.headings import means_rejected, plain, split_marked
+from lil_tf.captions.names import looks_like_photo
 
 _log = logging.getLogger("lil_tf")
 

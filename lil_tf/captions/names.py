@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from itertools import combinations
 from urllib.parse import unquote
 
-from lil_tf.data.entries import Skipped, excerpt
+from lil_tf.captions.entries import Skipped, excerpt
 from lil_tf.vision.files import PHOTO_ENDINGS
 
 _PHOTO_ENDING = re.compile(rf"({'|'.join(map(re.escape, PHOTO_ENDINGS))})(#\d+)?$", re.I)

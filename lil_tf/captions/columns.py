@@ -7,11 +7,11 @@ from functools import cache
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from lil_tf.data import headings
-from lil_tf.data.cells import are_word_lists, captions_in, name_in, truth, word_count
-from lil_tf.data.entries import excerpt
-from lil_tf.data.headings import Rank, caption_rank, plain, split_spelled
-from lil_tf.data.names import looks_like_photo, path_parts
+from lil_tf.captions import headings
+from lil_tf.captions.cells import are_word_lists, captions_in, name_in, truth, word_count
+from lil_tf.captions.entries import excerpt
+from lil_tf.captions.headings import Rank, caption_rank, plain, split_spelled
+from lil_tf.captions.names import looks_like_photo, path_parts
 from lil_tf.errors import InputError
 
 SAMPLE_ROWS = 1000

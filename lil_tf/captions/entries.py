@@ -12,6 +12,7 @@ class Caption(NamedTuple):
     split: str = ""  # As the file spells it, if it does.
     image_id: int | None = None  # COCO's number.
     reviewed: bool | None = None  # False for a model's guess that nobody has checked.
+    kind: str = ""  # Such as "caption" or "description", in lower case, if the file says.
 
 
 class Skipped(NamedTuple):

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lil_tf import storage
-from lil_tf.data import text_file
+from lil_tf.captions import text_file
+from lil_tf.captions.columns import ColumnFlags
+from lil_tf.captions.names import path_parts
 from lil_tf.data.captions import read_captions
-from lil_tf.data.columns import ColumnFlags
-from lil_tf.data.names import path_parts
 from lil_tf.errors import InputError
 from lil_tf.limits import MAX_CAPTION_CHARACTERS, MAX_CAPTION_FILE_BYTES
 

@@ -1,6 +1,6 @@
 import pytest
 
-from lil_tf.data.names import NameIndex
+from lil_tf.captions.names import NameIndex
 
 NAMES = ["a.jpg", "A.jpg", "cafe\u0301 1.JPG", "cats/1.jpg", "dogs/1.jpg", "dogs/b.png", "0042.jpg"]
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from lil_tf.data import headings
-from lil_tf.data.cells import name_in, photos_in_conversation
-from lil_tf.data.columns import (
+from lil_tf.captions import headings
+from lil_tf.captions.cells import name_in, photos_in_conversation
+from lil_tf.captions.columns import (
     Column,
     ColumnFlags,
     Entry,
@@ -16,10 +16,10 @@ from lil_tf.data.columns import (
     choose_columns,
     known_headings,
 )
-from lil_tf.data.entries import Caption, Skipped, excerpt
-from lil_tf.data.json_values import Item, each, parse_json
-from lil_tf.data.names import looks_like_photo
-from lil_tf.data.rows import read_rows
+from lil_tf.captions.entries import Caption, Skipped, excerpt
+from lil_tf.captions.json_values import Item, each, parse_json
+from lil_tf.captions.names import looks_like_photo
+from lil_tf.captions.rows import read_rows
 from lil_tf.errors import InputError
 
 _DEEPEST = 4

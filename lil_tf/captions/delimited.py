@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from lil_tf.data.columns import SAMPLE_ROWS, ColumnFlags, known_headings
-from lil_tf.data.names import looks_like_photo
+from lil_tf.captions.columns import SAMPLE_ROWS, ColumnFlags, known_headings
+from lil_tf.captions.names import looks_like_photo
 from lil_tf.errors import InputError
 from lil_tf.limits import MAX_CAPTION_CHARACTERS
 

@@ -8,11 +8,11 @@ from typing import Any
 
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from lil_tf.data.columns import SAMPLE_ROWS, ColumnFlags, Finder, known_headings
-from lil_tf.data.delimited import Row
-from lil_tf.data.entries import Caption, Skipped, excerpt
-from lil_tf.data.headings import split_spelled
-from lil_tf.data.table_captions import read_cells
+from lil_tf.captions.columns import SAMPLE_ROWS, ColumnFlags, Finder, known_headings
+from lil_tf.captions.delimited import Row
+from lil_tf.captions.entries import Caption, Skipped, excerpt
+from lil_tf.captions.headings import split_spelled
+from lil_tf.captions.table_captions import read_cells
 from lil_tf.errors import InputError
 from lil_tf.limits import MAX_CAPTION_FILE_BYTES
 

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lil_tf.captions.columns import ColumnFlags
+from lil_tf.captions.headings import split_spelled
+from lil_tf.captions.names import match_names
 from lil_tf.data.captions import read_captions
-from lil_tf.data.columns import ColumnFlags
-from lil_tf.data.headings import split_spelled
-from lil_tf.data.names import match_names
 from lil_tf.errors import InputError
 
 PHOTOS = ["a.jpg", "b.jpg", "c.jpg", "ab12.jpg"]

@@ -2,13 +2,13 @@
 
 import logging
 
-from lil_tf.data.columns import ColumnFlags, Finder
-from lil_tf.data.entries import Caption, Skipped
-from lil_tf.data.json_captions import read_json
-from lil_tf.data.json_values import is_json
-from lil_tf.data.table_captions import read_table
-from lil_tf.data.text_file import as_text, read_content
-from lil_tf.data.workbooks import is_workbook, read_workbook
+from lil_tf.captions.columns import ColumnFlags, Finder
+from lil_tf.captions.entries import Caption, Skipped
+from lil_tf.captions.json_captions import read_json
+from lil_tf.captions.json_values import is_json
+from lil_tf.captions.table_captions import read_table
+from lil_tf.captions.text_file import as_text, read_content
+from lil_tf.captions.workbooks import is_workbook, read_workbook
 
 _log = logging.getLogger("lil_tf")
 

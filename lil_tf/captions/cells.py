@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from lil_tf.data.headings import Rank, caption_rank, means_rejected
-from lil_tf.data.json_values import Repeated
+from lil_tf.captions.headings import Rank, caption_rank, means_rejected
+from lil_tf.captions.json_values import Repeated
 
 _TRUTHS = {
     **dict.fromkeys(["true", "yes", "y", "t", "x", "1", "1.0"], True),

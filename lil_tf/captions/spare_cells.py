@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from itertools import takewhile
 from statistics import fmean
 
-from lil_tf.data.cells import word_count
-from lil_tf.data.columns import Column, Columns, Sample, Table
-from lil_tf.data.delimited import Row, cell_value
-from lil_tf.data.entries import Skipped, excerpt
-from lil_tf.data.headings import plain
+from lil_tf.captions.cells import word_count
+from lil_tf.captions.columns import Column, Columns, Sample, Table
+from lil_tf.captions.delimited import Row, cell_value
+from lil_tf.captions.entries import Skipped, excerpt
+from lil_tf.captions.headings import plain
 from lil_tf.errors import InputError
 
 _ARTICLE = re.compile(r"\s*(an?|the) ", re.I)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import dropwhile
 
-from lil_tf.data.columns import (
+from lil_tf.captions.columns import (
     SAMPLE_ROWS,
     Column,
     ColumnFlags,
@@ -14,12 +14,12 @@ from lil_tf.data.columns import (
     choose_columns,
     known_headings,
 )
-from lil_tf.data.delimited import Row, split_rows
-from lil_tf.data.entries import Caption, Skipped, excerpt
-from lil_tf.data.headings import Rank, caption_rank, means_rejected, means_split
-from lil_tf.data.names import looks_like_photo
-from lil_tf.data.rows import read_rows
-from lil_tf.data.spare_cells import RowFitter, unheaded_captions
+from lil_tf.captions.delimited import Row, split_rows
+from lil_tf.captions.entries import Caption, Skipped, excerpt
+from lil_tf.captions.headings import Rank, caption_rank, means_rejected, means_split
+from lil_tf.captions.names import looks_like_photo
+from lil_tf.captions.rows import read_rows
+from lil_tf.captions.spare_cells import RowFitter, unheaded_captions
 from lil_tf.errors import InputError
 
 _NO_HEADING = re.compile(r"Unnamed: \d+")  # What pandas makes of an empty one.

@@ -1,0 +1,1 @@
+"""Caption files, one module a format. Nothing here knows a model."""
