@@ -46,7 +46,7 @@ def photo_rows(flags: argparse.Namespace, scratch: Path, precision: str) -> Iter
     yield row("encoder, photos/s", ours["photos_per_second"], peer.get("photos_per_second"))
     yield row("encoder, one photo, ms", ours["one_photo_ms"], peer.get("one_photo_ms"), True)
 
-    started: Finished = measure("-m", "serving.caption", paths[0])
+    started: Finished = measure("-m", "lil_tf.cli.caption", paths[0])
     yield row("caption one.jpg, seconds from its start", started.time_of(Path(paths[0]).name))
     models = scratch / "models"
     measure("-m", "serving.export", "--run=general", f"--precision={precision}", "--out", models)

@@ -11,11 +11,11 @@ import tensorflow as tf
 
 from experiments.commands import points, print_table, scores_of
 from lil_tf import Captioner, PhotoFeatures
+from lil_tf.captions.results import write_results
 from lil_tf.command import Parser, whole_number
 from lil_tf.data.records import Records
 from lil_tf.graphs import traced
 from lil_tf.hardware import has_int8
-from lil_tf.inference.results import write_results
 from lil_tf.vision import detr
 from lil_tf.vision.encoder import DETECTOR
 

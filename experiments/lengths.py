@@ -6,8 +6,8 @@ from typing import Any
 
 import lil_tf
 from experiments.commands import points, print_table, scores_of
+from lil_tf.captions.results import Result, write_results
 from lil_tf.command import Parser
-from lil_tf.inference.results import Result, write_results
 from lil_tf.settings import LENGTHS
 
 _METRICS = {

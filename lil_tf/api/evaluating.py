@@ -9,13 +9,13 @@ from typing import Any
 import tensorflow as tf
 
 from lil_tf import storage
+from lil_tf.captions.results import Result, checked_results, read_results
 from lil_tf.data.records import Records
 from lil_tf.errors import InputError
 from lil_tf.evaluation.comparison import compare
 from lil_tf.evaluation.matching import match
 from lil_tf.evaluation.report import write_report
 from lil_tf.evaluation.tables import score_table
-from lil_tf.inference.results import Result, checked_results, read_results
 from lil_tf.settings import LONG_ABOVE, PathLike, listed
 
 _Results = PathLike | Sequence[PathLike] | Sequence[Result] | Mapping[str, Sequence[Result]]

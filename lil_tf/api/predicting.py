@@ -7,13 +7,13 @@ from typing import Any
 
 from tqdm import tqdm
 
+from lil_tf.captions.results import Result, check_replaceable, draft_in, write_results
 from lil_tf.data.records import Record, Records
 from lil_tf.errors import InputError
 from lil_tf.features import stack
 from lil_tf.inference.captioner import Captioner
 from lil_tf.inference.decoder import Decoder
 from lil_tf.inference.photo_files import as_result, caption_files
-from lil_tf.inference.results import Result, check_replaceable, draft_in, write_results
 from lil_tf.limits import MAX_BEAM_WIDTH
 from lil_tf.settings import Decoding, PathLike, from_keywords, listed
 from lil_tf.vision.files import name_photos

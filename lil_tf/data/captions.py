@@ -10,7 +10,7 @@ from lil_tf.captions.caption_file import read_file
 from lil_tf.captions.columns import ColumnFlags
 from lil_tf.captions.entries import Caption, Skipped, excerpt
 from lil_tf.captions.names import NameIndex
-from lil_tf.data.folder_captions import read_folder
+from lil_tf.collection.learning import read_folder
 from lil_tf.errors import InputError
 from lil_tf.limits import MAX_CAPTION_CHARACTERS
 from lil_tf.settings import PathLike

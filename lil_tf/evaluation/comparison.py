@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from lil_tf.captions.results import Result
 from lil_tf.errors import InputError
 from lil_tf.evaluation import overlap, truthfulness
 from lil_tf.evaluation.matching import Matched
@@ -15,7 +16,6 @@ from lil_tf.evaluation.nouns import NOUN_METRICS, find_nouns, noun_tallies, repe
 from lil_tf.evaluation.tally import Estimate, Tally, estimate, ratio, resample
 from lil_tf.evaluation.tokenizer import tokenize_for_scoring
 from lil_tf.evaluation.triplets import TRIPLET_METRICS, triplet_tallies
-from lil_tf.inference.results import Result
 
 STANDARD_METRICS = ("Bleu_1", "Bleu_2", "Bleu_3", "Bleu_4", "METEOR", "ROUGE_L", "CIDEr")
 TRUTH_METRICS = (*truthfulness.CONTENT_METRICS, *truthfulness.INVENTION_METRICS)

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lil_tf.captions.names import match_names
+from lil_tf.captions.results import Result
 from lil_tf.data.records import Record
 from lil_tf.errors import InputError
-from lil_tf.inference.results import Result
 
 
 class ScoredPhoto(NamedTuple):

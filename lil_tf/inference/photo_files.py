@@ -7,8 +7,8 @@ from typing import Any
 
 from tqdm import tqdm
 
+from lil_tf.captions.results import Result
 from lil_tf.inference.captioner import BATCH_SIZE, Captioner, PhotoDescription
-from lil_tf.inference.results import Result
 from lil_tf.vision.files import FoundPhoto
 
 _log = logging.getLogger("lil_tf")

@@ -6,6 +6,7 @@ from typing import Any
 
 from lil_tf import storage
 from lil_tf.captions.entries import excerpt
+from lil_tf.captions.results import Result
 from lil_tf.data.records import Records
 from lil_tf.errors import InputError
 from lil_tf.evaluation.comparison import Comparison, compare
@@ -14,7 +15,6 @@ from lil_tf.evaluation.report import write_report
 from lil_tf.evaluation.tally import Estimate
 from lil_tf.inference.captioner import Captioner
 from lil_tf.inference.photo_files import as_result
-from lil_tf.inference.results import Result
 from lil_tf.models.runs import Run, load_run
 from lil_tf.teaching.home import Home
 

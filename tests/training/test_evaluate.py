@@ -19,10 +19,10 @@ from pycocoevalcap.rouge.rouge import Rouge
 from pycocoevalcap.tokenizer.ptbtokenizer import PTBTokenizer
 
 from lil_tf import storage
+from lil_tf.captions.results import write_results
 from lil_tf.data.records import Record, Records, write_shard
 from lil_tf.evaluation import parsing
 from lil_tf.features import PhotoFeatures
-from lil_tf.inference.results import write_results
 from lil_tf.text.vocabulary import RESERVED, Vocabulary
 from training.evaluate import main
 

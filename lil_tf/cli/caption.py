@@ -51,8 +51,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _caption(flags: argparse.Namespace) -> int:
     from tqdm import tqdm
 
+    from lil_tf.collection.destinations import Destinations
     from lil_tf.inference.captioner import Captioner
-    from lil_tf.inference.destinations import Destinations
     from lil_tf.inference.photo_files import caption_files, printable
     from lil_tf.vision.files import name_photos
 

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from lil_tf import __version__
 
 _COMMANDS = {
-    "caption": ("serving.caption", "describe photos with the general model or your own"),
-    "ui": ("serving.ui", "caption photos and correct the captions on a local web page"),
+    "caption": ("lil_tf.cli.caption", "describe photos with the general model or your own"),
+    "ui": ("lil_tf.cli.ui", "caption photos and correct the captions on a local web page"),
     "train": ("training.train", "teach a model your photos' captions, in one step"),
     "prepare": ("training.prepare", "turn photos and captions into records"),
     "fit": ("training.fit", "train a model on records"),

@@ -10,16 +10,16 @@ from typing import Any
 from flask import Flask, Response, abort, make_response, render_template, request, send_file
 from werkzeug.exceptions import HTTPException
 
+from lil_tf.captions.results import caption_problem
 from lil_tf.errors import InputError
 from lil_tf.inference.captioner import Captioner, PhotoDescription
-from lil_tf.inference.results import caption_problem
 from lil_tf.limits import MAX_PHOTO_BYTES
+from lil_tf.review.album import Album, ChangedElsewhere
+from lil_tf.review.downloads import DOWNLOADS, download
+from lil_tf.review.guards import guard
+from lil_tf.review.looking import Describer, file_version, preview
 from lil_tf.vision.contents import Unreadable
 from lil_tf.vision.pixels import TOO_MANY_BYTES
-from serving.ui.album import Album, ChangedElsewhere
-from serving.ui.downloads import DOWNLOADS, download
-from serving.ui.guards import guard
-from serving.ui.looking import Describer, file_version, preview
 
 _COOKIE = "lil-tf-browser"
 _COOKIE_SECONDS = 365 * 24 * 3600

@@ -17,7 +17,7 @@ from lil_tf.errors import InputError
 from lil_tf.settings import DEFAULT_RUN, add_run_flags
 
 if TYPE_CHECKING:
-    from serving.ui.album import Album
+    from lil_tf.review.album import Album
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -44,7 +44,7 @@ def _serve(flags: argparse.Namespace) -> None:
     from werkzeug.serving import make_server
 
     from lil_tf.inference.captioner import Captioner
-    from serving.ui.app import make_app
+    from lil_tf.review.app import make_app
 
     with _listen(flags.host, flags.port) as listener, _albums(flags.folder) as album_of:
         address, port = listener.getsockname()[:2]
@@ -61,7 +61,7 @@ def _albums(folder: str | None) -> Iterator[Callable[[str], "Album"]]:
     """The folder for every browser, or else a temporary one for each."""
     import tensorflow as tf
 
-    from serving.ui.album import Album
+    from lil_tf.review.album import Album
 
     if folder is not None:
         if not tf.io.gfile.isdir(folder):

@@ -8,17 +8,17 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+from lil_tf.captions.results import read_results
+from lil_tf.cli.ui import main
 from lil_tf.errors import InputError
-from lil_tf.inference.results import read_results
 from lil_tf.limits import MAX_PHOTO_BYTES
-from serving.ui import main
-from serving.ui.album import Album
-from serving.ui.downloads import DOWNLOADS
-from tests.serving.reviewing import FakeCaptioner, caption_of, fill, png, save, saved, serving
+from lil_tf.review.album import Album
+from lil_tf.review.downloads import DOWNLOADS
+from tests.review.reviewing import FakeCaptioner, caption_of, fill, png, save, saved, serving
 
 pytest.importorskip("flask", reason="the page needs the ui extra")
 
-from serving.ui.app import make_app  # noqa: E402
+from lil_tf.review.app import make_app  # noqa: E402
 
 
 def client_of(folder, hosts=(), captioner=None):

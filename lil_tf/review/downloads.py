@@ -3,8 +3,8 @@
 import io
 import zipfile
 
-from lil_tf.inference.results import Result, format_results
-from lil_tf.inference.sidecars import sidecar_content, sidecars_of
+from lil_tf.captions.results import Result, format_results
+from lil_tf.collection.sidecars import sidecar_content, sidecars_of
 
 DOWNLOADS = {
     "captions.csv": "For a spreadsheet",

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from lil_tf import storage
+from lil_tf.captions.results import GrowingResults, Result, draft_in, image_id_in
+from lil_tf.collection.sidecars import sidecar_content, sidecars_of
 from lil_tf.errors import InputError
-from lil_tf.inference.results import GrowingResults, Result, draft_in, image_id_in
-from lil_tf.inference.sidecars import sidecar_content, sidecars_of
 from lil_tf.vision.files import FoundPhoto
 
 

@@ -14,8 +14,8 @@ from typing import Any
 import tensorflow as tf
 
 from lil_tf import storage
+from lil_tf.captions.result_formats import Csv, Format, Json, JsonLines, Row
 from lil_tf.errors import InputError
-from lil_tf.inference.result_formats import Csv, Format, Json, JsonLines, Row
 from lil_tf.limits import MAX_CAPTION_CHARACTERS
 
 Result = dict[str, Any]

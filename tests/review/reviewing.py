@@ -11,9 +11,9 @@ import pytest
 from PIL import Image
 
 from lil_tf import Captioner
+from lil_tf.cli.ui import main
 from lil_tf.inference.grounding import DetectedObject, Word
 from lil_tf.vision.contents import read_photo
-from serving.ui import main
 
 BOXES = [(0.1, 0.2, 0.6, 0.9), (0.1, 0.2, 0.5, 0.5), (0.11, 0.21, 0.3, 0.4), (0.97, 0.97, 1, 1)]
 

@@ -12,10 +12,10 @@ from dataclasses import dataclass
 import tensorflow as tf
 
 from lil_tf import storage
-from lil_tf.inference.result_formats import Row
-from lil_tf.inference.results import Result, is_draft
+from lil_tf.captions.result_formats import Row
+from lil_tf.captions.results import Result, is_draft
+from lil_tf.review.saved import caption_key, read_rows, rows_in_sidecar, rows_in_table, write_rows
 from lil_tf.vision.files import find_photos
-from serving.ui.saved import caption_key, read_rows, rows_in_sidecar, rows_in_table, write_rows
 
 _OF_THE_DRAFT = ("log_prob", "words", "n_best")  # Keys that describe one wording only.
 

@@ -7,10 +7,10 @@ from itertools import product
 import tensorflow as tf
 
 from lil_tf import storage
+from lil_tf.captions.result_formats import JsonLines, Row
+from lil_tf.captions.results import read_results
 from lil_tf.captions.text_file import read_text
 from lil_tf.errors import InputError
-from lil_tf.inference.result_formats import JsonLines, Row
-from lil_tf.inference.results import read_results
 from lil_tf.settings import SIDECARS
 
 

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.serving.reviewing import serving
+from tests.review.reviewing import serving
 
 _OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 

@@ -5,14 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lil_tf.errors import InputError
-from lil_tf.inference.results import (
+from lil_tf.captions.results import (
     GrowingResults,
     check_replaceable,
     image_id_in,
     read_results,
     write_results,
 )
+from lil_tf.errors import InputError
 
 NAMES = ["out.json", "out.jsonl", "out.csv", "metadata.jsonl", "metadata.csv"]
 DRAFTS = [

@@ -4,7 +4,7 @@ import shutil
 
 from lil_tf import cli
 from tests.captioning import one_encoder, photo  # noqa: F401
-from tests.serving.browser import browser, correct, visit, wait_until_idle  # noqa: F401
+from tests.review.browser import browser, correct, visit, wait_until_idle  # noqa: F401
 
 CORRECTIONS = {
     "chelsea.png": "Lot 7: Chelsea, a tabby cat",

@@ -10,11 +10,11 @@ from PIL import Image
 
 from lil_tf import Captioner, cli
 from lil_tf.captions.names import match_names
+from lil_tf.captions.results import read_results, write_results
+from lil_tf.cli.caption import main
+from lil_tf.collection.destinations import Destinations
 from lil_tf.data.captions import read_captions
-from lil_tf.inference.destinations import Destinations
-from lil_tf.inference.results import read_results, write_results
 from lil_tf.settings import Decoding
-from serving.caption import main
 from tests.captioning import caption_of, decoder_of, one_encoder, photo, random_run  # noqa: F401
 
 

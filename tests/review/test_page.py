@@ -5,10 +5,10 @@ import threading
 
 import pytest
 
-from lil_tf.inference.results import read_results
+from lil_tf.captions.results import read_results
 from lil_tf.limits import MAX_PHOTO_BYTES
-from tests.serving.browser import browser, correct, visit, wait_until_idle  # noqa: F401
-from tests.serving.reviewing import BOXES, FakeCaptioner, caption_of, fill, png, save, saved
+from tests.review.browser import browser, correct, visit, wait_until_idle  # noqa: F401
+from tests.review.reviewing import BOXES, FakeCaptioner, caption_of, fill, png, save, saved
 
 expect = pytest.importorskip("playwright.sync_api", reason="needs Playwright").expect
 

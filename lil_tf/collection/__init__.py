@@ -1,0 +1,1 @@
+"""The captions of one folder: who wrote each, which wins, and how a change is saved."""
