@@ -12,6 +12,8 @@ import tensorflow as tf
 
 from lil_tf.limits import MAX_OBJECTS
 
+_LAST_LABEL = 90
+
 
 class PhotoFeatures(NamedTuple):
     """One photo, as NumPy arrays with no padding. Objects come best score first."""
@@ -43,6 +45,27 @@ def feature_specs(size: int) -> Features:
         scores=tf.TensorSpec([None, None]),
         labels=tf.TensorSpec([None, None], tf.int32),
     )
+
+
+def checked(photo: PhotoFeatures, size: int) -> PhotoFeatures | str:
+    """A caller's features as a batch needs them, or why a model of this size cannot read them."""
+    try:
+        arrays = [np.asarray(part, np.float32) for part in photo]
+        count = len(arrays[1])
+    except (TypeError, ValueError):
+        return "not features: each part must be an array of numbers"
+    if count > MAX_OBJECTS:
+        return f"too many objects: {count}. Keep the best {MAX_OBJECTS}"
+    shapes = (size,), (count, size), (count, 4), (count,), (count,)
+    for name, array, shape in zip(photo._fields, arrays, shapes, strict=True):
+        if array.shape != shape and (array.size or shape[0]):
+            return f"{name} has shape {list(array.shape)}, and must be {list(shape)}"
+        if not np.isfinite(array).all():
+            return f"{name} holds NaN or an infinity"
+    image, objects, boxes, scores, labels = map(np.reshape, arrays, shapes)
+    if not np.isin(labels, range(_LAST_LABEL + 1)).all():
+        return f"labels must be COCO category ids, from 0 to {_LAST_LABEL}"
+    return PhotoFeatures(image, objects, boxes, scores, labels.astype(np.int32))
 
 
 def stack(photos: Sequence[PhotoFeatures]) -> Features:

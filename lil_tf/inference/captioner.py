@@ -12,7 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from lil_tf.errors import InputError
-from lil_tf.features import PhotoFeatures, stack
+from lil_tf.features import PhotoFeatures, checked, stack
 from lil_tf.hardware import count_lanes
 from lil_tf.inference.decoder import Decoded, Decoder
 from lil_tf.inference.ensemble import NO_CAPTION, Ensemble
@@ -142,7 +142,7 @@ class Captioner:
         # Features need no encoder, which a run of unnamed features does not have.
         for ready, group in groupby(photos, lambda photo: isinstance(photo, PhotoFeatures)):
             if ready:
-                yield from ((None, features) for features in group)
+                yield from ((None, checked(one, self.runs[0].feature_size)) for one in group)
             else:
                 yield from self._through_the_encoder(group, meanwhile)
 

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from lil_tf import Captioner, InputError
+from lil_tf.features import PhotoFeatures, unstack
 from lil_tf.settings import Decoding
 from tests.captioning import (  # noqa: F401
     caption_of,
@@ -105,3 +106,19 @@ def test_a_stream_is_lazy_and_goes_on_past_a_bad_photo(captioner):
 def test_an_unknown_option_is_refused_before_any_photo_is_taken(captioner):
     with pytest.raises(InputError, match="no option beams"):
         captioner.stream([], beams=3)
+
+
+def test_features_that_do_not_fit_are_their_own_records_error(captioner, random_features):
+    (good,) = unstack(random_features([2], size=384))
+    faults = {
+        "too many objects: 17": PhotoFeatures(good.image, *(p[[0] * 17] for p in good[1:])),
+        "image has shape [5]": good._replace(image=np.zeros(5)),
+        "boxes has shape [1, 4]": good._replace(boxes=good.boxes[:1]),
+        "objects holds NaN": good._replace(objects=good.objects * np.nan),
+        "labels must be": good._replace(labels=[1, 500]),
+        "not features": good._replace(objects=None),
+    }
+    bare = PhotoFeatures(good.image.tolist(), [], [], [], [])
+    *bad, first, second = captioner.stream([*faults.values(), bare, good], batch_size=8)
+    assert [found.error[: len(why)] for found, why in zip(bad, faults, strict=True)] == [*faults]
+    assert first.caption and second.caption
