@@ -1,4 +1,4 @@
-"""Options from one string a row, such as "length=long&prefix=A%20dog", in stock ops.
+"""Options from one string a row, such as "length=long&prefix=A+dog", in stock ops.
 
 TF Serving's REST API insists on every input of a signature. With this one input, a caller names
 only the options that it cares about, and a later release can add more.
@@ -28,6 +28,8 @@ def read_options(text: tf.Tensor) -> tuple[Options, tf.Tensor]:
             value = tf.strings.regex_replace(text, "&ban=([^&]*)|&[^&]*", r"\1 ")
         else:
             value = tf.strings.regex_replace(text, rf"(?s)^.*&{name}=([^&]*).*$", r"\1")
+        if default.dtype == tf.string:  # In a number, + is a sign.
+            value = tf.strings.regex_replace(value, r"\+", " ")
         value = _unescaped(tf.where(given, value, ""))
         if default.dtype != tf.string:
             valid = tf.strings.regex_full_match(value, _NUMBER)

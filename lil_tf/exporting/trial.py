@@ -22,17 +22,18 @@ _FAILED = "the export failed its check, and was not published"
 
 
 def write_warmup_requests(folder: Path, signatures: dict[str, Any], feature_size: int) -> None:
-    """For the default signature and our client's. A server takes seconds to prepare each one."""
+    """For the default signature, our client's and REST's. Each takes a server seconds."""
     samples = {"image_bytes": np.array([_sample_photo()], object)}
     samples |= _sample_features(feature_size)._asdict()
     path = folder / WARMUP_FILE
     path.parent.mkdir()
     with tf.io.TFRecordWriter(str(path)) as writer:
-        clients = "describe" if "describe" in signatures else "describe_features"
-        for name in "serving_default", clients:
+        ending = "" if "describe" in signatures else "_features"
+        for name in "serving_default", f"describe{ending}", f"caption{ending}":
             names = signatures[name].structured_input_signature[1]
             rows = len(samples["image_bytes" if "image_bytes" in names else "image"])
             values = samples | Options.of(Decoding(), rows)._asdict()
+            values["options"] = np.full(rows, b"", object)
             inputs = {key: tf.make_tensor_proto(np.asarray(values[key])) for key in names}
             request = {"model_spec": {"signature_name": name}, "inputs": inputs}
             writer.write(PredictionLog(predict_log={"request": request}).SerializeToString())

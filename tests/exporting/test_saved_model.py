@@ -26,9 +26,9 @@ def test_weights_are_stored_once(exported, live_run):
     assert stored == live_run.model.count_params()
 
 
-def test_the_default_signature_and_the_clients_are_warmed_up(session):
+def test_the_default_signature_the_clients_and_rests_are_warmed_up(session):
     warmed = {signature for signature, _ in session.warmup_requests()}
-    assert warmed == {"serving_default", "describe_features"}
+    assert warmed == {"serving_default", "describe_features", "caption_features"}
 
 
 def test_an_export_that_differs_from_its_run_is_caught(exported, live_run):
