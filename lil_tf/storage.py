@@ -88,7 +88,13 @@ def write_arrays(path: str, arrays: Mapping[str, Any]) -> None:
 
 def read_arrays(path: str) -> dict[str, np.ndarray]:
     """Reads an .npz file, whose checksums reveal damage."""
+    content = read_bytes(path)
     try:
-        return dict(np.load(io.BytesIO(read_bytes(path))))
-    except (ValueError, EOFError, OSError, zipfile.BadZipFile) as error:
+        archive = zipfile.ZipFile(io.BytesIO(content))
+        # No checksum covers the list of arrays, but the file's last bytes give its length.
+        if len(names := archive.namelist()) != int.from_bytes(content[-12:-10], "little"):
+            raise ValueError("an array is missing")
+        # Each is read whole, as np.load would stop short of the checksum on a wrong header.
+        return {n.removesuffix(".npy"): np.load(io.BytesIO(archive.read(n))) for n in names}
+    except Exception as error:  # Each field of a zip file fails in a way of its own.
         raise InputError(f"{path} is damaged: {error}") from None

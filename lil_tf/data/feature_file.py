@@ -1,8 +1,6 @@
 """Features that users bring in an .npz file. docs/data.md describes its arrays."""
 
 import logging
-import zipfile
-import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
@@ -49,7 +47,9 @@ def _load(path: str) -> dict[str, np.ndarray]:
                     f"It has: {', '.join(archive)}."
                 )
             return {n: np.asarray(archive[n]) for n in _REQUIRED + _OPTIONAL if n in archive}
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, tf.errors.OpError) as error:
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # Each field of a zip file fails in a way of its own.
         raise InputError(
             f"{path} is not a whole .npz file of plain arrays ({error}). Write it with "
             "numpy.savez, with names as strings and not dtype=object."
