@@ -4,7 +4,9 @@ import hashlib
 import json
 import logging
 import os
+import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,11 @@ from lil_tf.errors import InputError
 
 _FILE = "model.safetensors"
 _SIZE_BYTES = 8  # A safetensors file begins with the length of its JSON header.
+_ATTEMPTS = 5  # In a row, that bring no byte.
+
+
+class _NoRanges(Exception):
+    """The server does not give parts of a file."""
 
 
 @dataclass(frozen=True)
@@ -38,15 +45,17 @@ class Published:
             return whole
         try:
             if self.prefix:
-                return self._part(huggingface_hub.cached_assets_path("lil-tf", self.repository))
-            self._announce()
+                with suppress(_NoRanges):
+                    return self._part()
+            else:
+                self._announce()
             return huggingface_hub.hf_hub_download(self.repository, _FILE, revision=self.revision)
         except Exception as error:  # Its HTTP library's errors share no base class with its own.
             raise InputError(
-                f"cannot download {self.repository}: {error}\nCheck the connection and try again: "
-                f"it goes on where it stopped. Or run `hf download {self.repository} {_FILE} "
-                f"--revision {self.revision}` on a machine that is online, and copy its Hugging "
-                f"Face cache to {huggingface_hub.constants.HF_HUB_CACHE}."
+                f"cannot download {self.repository}: {error}\nCheck the connection, and HF_TOKEN "
+                f"if the server needs one, and try again. Or run `hf download {self.repository} "
+                f"{_FILE} --revision {self.revision}` on a machine that is online, and copy its "
+                f"Hugging Face cache to {huggingface_hub.constants.HF_HUB_CACHE}."
             ) from None
 
     def digest_of(self, local: str) -> str:
@@ -60,17 +69,30 @@ class Published:
     def _announce(self) -> None:
         logging.getLogger("lil_tf").info("Downloading %s. This happens once.", self.repository)
 
-    def _part(self, folder: Path) -> str:
+    def _part(self) -> str:
+        """It lies where the whole file would, so that one folder holds all weights."""
         from filelock import FileLock
+        from huggingface_hub import constants
 
-        path = folder / f"{self.revision}.safetensors"
+        name = self.repository.replace("/", "--")
+        folder = Path(constants.HF_HUB_CACHE, f"models--{name}", "snapshots", self.revision)
+        path = folder / f"lil-tf.{self.prefix}safetensors"
         if path.exists():
             return str(path)
+        # Where earlier releases kept it.
+        old = Path(constants.HF_ASSETS_CACHE, "lil-tf", name, "default")
+        old /= f"{self.revision}.safetensors"
+        if old.exists() and not os.access(old.parent, os.W_OK):
+            return str(old)
+        folder.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock")):
             if not path.exists():  # Another process may have fetched it while we waited.
-                self._announce()
                 partial = path.with_suffix(".partial")
-                self._download_part(partial)
+                if old.exists() and self.digest_of(str(old)) == self.digest:
+                    shutil.move(old, partial)
+                else:
+                    self._announce()
+                    self._download_part(partial)
                 if self.digest_of(str(partial)) != self.digest:
                     partial.unlink()
                     raise ValueError("what arrived was damaged")
@@ -100,19 +122,27 @@ class Published:
                 bar.update(file.write(block))
 
     def _span(self, start: int, end: int) -> Iterator[bytes]:
-        import huggingface_hub
+        from huggingface_hub import constants, hf_hub_url, utils
 
-        url = huggingface_hub.hf_hub_url(self.repository, _FILE, revision=self.revision)
-        with huggingface_hub.get_session().stream(
-            "GET",
-            url,
-            headers={"Range": f"bytes={start}-{end - 1}", "Accept-Encoding": "identity"},
-            timeout=huggingface_hub.constants.HF_HUB_DOWNLOAD_TIMEOUT,
-            follow_redirects=True,
-        ) as response:
-            if response.status_code != 206:
-                raise ValueError(f"a request for part of the file got {response.status_code}")
-            yield from response.iter_bytes()
+        url, failures = hf_hub_url(self.repository, _FILE, revision=self.revision), 0
+        while start < end:
+            wanted = {"Range": f"bytes={start}-{end - 1}", "Accept-Encoding": "identity"}
+            with utils.http_stream_backoff(
+                "GET",
+                url,
+                headers=utils.build_hf_headers(headers=wanted),
+                timeout=constants.HF_HUB_DOWNLOAD_TIMEOUT,
+                follow_redirects=True,
+            ) as response:
+                if response.status_code != 206:
+                    raise _NoRanges
+                # The library tries a request again, but not an answer that breaks off.
+                with suppress(Exception):
+                    for block in response.iter_bytes():
+                        start, failures = start + len(block), -1
+                        yield block
+            if (failures := failures + 1) == _ATTEMPTS:
+                raise ConnectionError("the connection keeps breaking off")
 
 
 def open_tensors(path: str) -> Any:
