@@ -26,7 +26,7 @@ def has_int8() -> bool:
 def _usable_instructions() -> set[str]:
     """TensorFlow reaches these through oneDNN alone."""
     cpuinfo = Path("/proc/cpuinfo")
-    onednn = os.environ.get("TF_ENABLE_ONEDNN_OPTS") != "0"
+    onednn = os.environ.get("TF_ENABLE_ONEDNN_OPTS", "").lower() not in ("0", "false")
     return set(cpuinfo.read_text().split()) if onednn and cpuinfo.exists() else set()
 
 

@@ -44,3 +44,11 @@ def test_a_processor_without_bfloat16_gets_float32(monkeypatch):
     monkeypatch.setattr(hardware.Path, "read_text", lambda path: "flags : sse2 avx2 avx512f")
     assert hardware.choose_precision("auto") == "float32"
     assert hardware.choose_precision("bfloat16") == "bfloat16"
+
+
+@pytest.mark.parametrize("value", ["0", "false", "False", "1", "TRUE", "off"])
+def test_int8_needs_onednn_however_tensorflow_is_told(monkeypatch, value):
+    monkeypatch.setattr(hardware.Path, "exists", lambda path: True)
+    monkeypatch.setattr(hardware.Path, "read_text", lambda path: "flags : avx512_vnni")
+    monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", value)
+    assert hardware.has_int8() == (value in ("1", "TRUE", "off"))  # It ignores "off".
