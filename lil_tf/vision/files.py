@@ -3,6 +3,7 @@
 import logging
 import os
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -26,7 +27,14 @@ _PASSED_OVER = {
 }
 _REASONS = {ending: why for why, endings in _PASSED_OVER.items() for ending in endings.split()}
 _NOT_UTF8 = "names that are not UTF-8"
-_JUNK_FOLDERS = ("__MACOSX", "@eaDir")
+# Where systems and network drives keep thumbnails, deleted files and old versions.
+_JUNK_FOLDERS = re.compile(
+    r"__MACOSX|@eaDir|@__thumb|@Transcode|[#@$]Recycle(\.bin)?|RECYCLER|Network Trash Folder"
+    r"|[#~@](Recently-)?snapshots?|@sharesnap|System Volume Information|lost\+found",
+    re.IGNORECASE,
+)
+# OneTrainer's are known by their names. A "mask" may also be a photo of one.
+_MASK = re.compile(r"(?is).*-(mask|cond)label(-?\d+)?\.\w+|(?P<photo>.+)[._-]mask\.png")
 # Their listings end a folder's name with a slash. To ask instead costs two requests an entry.
 _BUCKETS = ("gs://",)
 
@@ -84,11 +92,19 @@ def list_folder(folder: str) -> Listing:
         raise InputError(f"cannot read {folder}: {error.strerror}") from None
     except UnicodeError as error:
         raise InputError(f"cannot read {folder!r}: a name is not UTF-8 ({error})") from None
+    if masks := _masks(Listing(files, {}).photos):
+        files, passed_over["masks"] = [name for name in files if name not in masks], sorted(masks)
     listing = Listing(files, dict(passed_over))
     if _NOT_UTF8 in passed_over and not listing.photos:
         name = passed_over[_NOT_UTF8][0]
         raise InputError(f"found no photos in {folder}: rename {name}, which is not UTF-8")
     return listing
+
+
+def _masks(photos: list[str]) -> set[str]:
+    found = [mask for name in photos if (mask := _MASK.fullmatch(name))]
+    owners = {*photos, *(posixpath.splitext(name)[0] for name in photos)} if found else ()
+    return {mask[0] for mask in found if mask["photo"] is None or mask["photo"] in owners}
 
 
 def _is_folder(path: str) -> bool:
@@ -108,7 +124,7 @@ def _in(folder: str, parents: tuple[str, ...] = ()) -> Iterator[tuple[str, str]]
     if place in parents:  # A link that leads in a circle.
         return
     for name, is_folder in _entries(folder):
-        if name.startswith(".") or name in _JUNK_FOLDERS:
+        if name.startswith(".") or _JUNK_FOLDERS.fullmatch(name):
             continue
         if name.encode(errors="replace").decode() != name:
             yield repr(os.fsencode(name)), _NOT_UTF8

@@ -10,11 +10,17 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from lil_tf.limits import MAX_PHOTO_PIXELS
 from lil_tf.vision.binary import Bytes, Position, first, walk
 
 # A large photo is reduced to 1/2, 1/4 or 1/8 of its size, which for a JPEG makes decoding several
 # times faster. Its shorter side keeps this many pixels: half as many again as the detector sees.
-_ENOUGH_PIXELS = 576
+ENOUGH_PIXELS = 576
+MAX_SIDE = 65_500  # The JPEG decoder's own limit. It also bounds the memory that a resize takes.
+# Data that shows in the pixels if a JPEG's scan reaches it, whichever restart marker is due.
+_FILLER = b"".join(
+    bytes([0xFF, 0, *range(90, 154), 0xFF, 0xD0 + number]) for number in [*range(8), 0]
+)
 
 
 class Header(NamedTuple):
@@ -29,8 +35,12 @@ class Header(NamedTuple):
 
 def halvings(shorter_side: tf.Tensor) -> tf.Tensor:
     """How many times a photo can be halved: 0 to 3."""
-    large = shorter_side >= [_ENOUGH_PIXELS * ratio for ratio in (2, 4, 8)]
+    large = shorter_side >= [ENOUGH_PIXELS * ratio for ratio in (2, 4, 8)]
     return tf.math.count_nonzero(large, dtype=tf.int32)
+
+
+def too_large(width: tf.Tensor, height: tf.Tensor) -> tf.Tensor:
+    return (tf.maximum(width, height) > MAX_SIDE) | (width * height > MAX_PHOTO_PIXELS)
 
 
 def read_jpeg(file: Bytes) -> Header:
@@ -58,32 +68,49 @@ def read_jpeg(file: Bytes) -> Header:
     frame, scan = first(segments, is_frame), first(segments, tf.equal(codes, 0xDA))
     exif = first(segments, tf.equal(codes, 0xE1) & file.holds(segments + 4, b"Exif\0\0"))
     height, width = file.big(frame + 5, 2), file.big(frame + 7, 2)
-    sound = [
-        tf.reduce_all(_among(codes[:-1], frame_codes + other_codes)),
-        tf.equal(tf.math.count_nonzero(is_frame), 1),
-        frame < scan,
-        first(segments, tf.equal(codes, 0xDB)) < scan,  # The quantisation tables.
-        scan < file.size,
-    ]
+    known = _among(codes, frame_codes + other_codes)
+    begun = (frame < scan) & (first(segments, tf.equal(codes, 0xDB)) < scan) & (scan < file.size)
+    ended = tf.equal(codes[-1], 0xD9)
+    sound = tf.reduce_all(known[:-1]) & tf.equal(tf.math.count_nonzero(is_frame), 1) & begun
     supported = [
         _among(file.byte(frame + 1), [0xC0, 0xC1, 0xC2, 0xC9, 0xCA]),  # Not lossless, for one.
         tf.equal(file.byte(frame + 4), 8),  # Bits a sample.
         _among(file.byte(frame + 9), [1, 3, 4]),  # Grey, colour or CMYK.
     ]
 
-    def decode() -> tf.Tensor:
+    def decode(content: tf.Tensor) -> tf.Tensor:
         def at_ratio(ratio: int) -> Callable[[], tf.Tensor]:
-            return lambda: tf.io.decode_jpeg(file.content, 3, ratio, dct_method="INTEGER_ACCURATE")
+            return lambda: tf.io.decode_jpeg(content, 3, ratio, dct_method="INTEGER_ACCURATE")
 
         ratios = [at_ratio(ratio) for ratio in (1, 2, 4, 8)]
         return tf.switch_case(halvings(tf.minimum(height, width)), ratios)
 
+    # Some phones follow a panorama's one scan with a trailer, and with no end marker.
+    data = scan + 2 + file.big(scan + 2, 2)
+    may_be_whole = [
+        ~(ended & sound) & begun & (data < file.size) & ~too_large(width, height),
+        tf.minimum(width, height) > 0,
+        tf.reduce_all(known | (segments > scan)),
+        tf.equal(tf.math.count_nonzero(is_frame & (segments < scan)), 1),
+        (file.byte(frame + 1) < 0xC2) & tf.equal(file.byte(scan + 4), file.byte(frame + 9)),
+        *supported,
+    ]
+
+    def closed(filler: bytes = b"") -> tf.Tensor:
+        return (
+            tf.strings.substr(file.content, np.int64(0), next_marker(data)) + filler + b"\xff\xd9"
+        )
+
+    def needs_nothing_more() -> tf.Tensor:
+        return tf.reduce_all(tf.equal(decode(closed()), decode(closed(_FILLER))))
+
+    whole = tf.cond(tf.reduce_all(may_be_whole), needs_nothing_more, lambda: tf.constant(False))
     return Header(
         width,
         height,
-        truncated=tf.not_equal(codes[-1], 0xD9),
-        damaged=~tf.reduce_all(sound),
-        decode=decode,
+        truncated=~ended & ~whole,
+        damaged=~sound & ~whole,
+        decode=lambda: decode(tf.cond(whole, closed, lambda: file.content)),
         unsupported=~tf.reduce_all(supported),
         exif=(exif + 4, exif + 2 + file.big(exif + 2, 2)),
     )

@@ -1,23 +1,34 @@
-"""What only Pillow can read (its images, arrays, HEIC, AVIF and TIFF), put losslessly into a format
-that the graph decodes."""
+"""What only Pillow can read (its images, arrays, HEIC, AVIF, TIFF and colour profiles), put
+losslessly into a format that the graph decodes."""
 
 import io
 import pkgutil
 import re
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, TiffImagePlugin
 
 from lil_tf.limits import MAX_PHOTO_BYTES, MAX_PHOTO_PIXELS
-from lil_tf.vision.pixels import MAX_SIDE, SIZE_LIMIT
+from lil_tf.vision.colours import has_foreign_colours, in_srgb
+from lil_tf.vision.formats import ENOUGH_PIXELS, MAX_SIDE
+from lil_tf.vision.pixels import SIZE_LIMIT
 
 # By a file's first bytes. Named here, not registered, which would change Pillow for the caller.
 _PLUGINS = [
     ("AVIF", rb".{4}ftyp(avi[fs]|m[is]f1.{4,24}avi[fs])", "PIL.AvifImagePlugin:AvifImageFile"),
     ("HEIC", rb".{4}ftyp(hei|hev|m[is]f1)", "pillow_heif:HeifImageFile"),
-    ("TIFF", rb"II[*+]\0|MM\0[*+]", "PIL.TiffImagePlugin:TiffImageFile"),
+    ("TIFF", rb"II[*+]\0|MM\0[*+]", f"{__name__}:_Tiff"),
 ]
+# The graph decodes these, but knows nothing of colour profiles.
+_PROFILED = [
+    ("JPEG", rb"\xff\xd8\xff", "PIL.JpegImagePlugin:JpegImageFile"),
+    ("PNG", rb"\x89PNG", "PIL.PngImagePlugin:PngImageFile"),
+    ("WebP", rb"RIFF.{4}WEBPVP8X", "PIL.WebPImagePlugin:WebPImageFile"),
+]
+_BITS, _PHOTOMETRIC = ExifTags.Base.BitsPerSample, ExifTags.Base.PhotometricInterpretation
+_WHITE_IS_ZERO, _BLACK_IS_ZERO = 0, 1
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -34,12 +45,37 @@ class Unreadable(Exception):
     """Says what is wrong with one photo."""
 
 
+class _Tiff(TiffImagePlugin.TiffImageFile):
+    def _setup(self) -> None:
+        """Pillow refuses most deep greys whose white is zero, and gives the rest as they are."""
+        if negative := _is_deep_negative(self):
+            self.tag_v2[_PHOTOMETRIC] = _BLACK_IS_ZERO
+        super()._setup()
+        if negative:
+            self.tag_v2[_PHOTOMETRIC] = _WHITE_IS_ZERO
+
+
 def decodable(content: bytes) -> bytes:
-    """The same bytes, unless they are HEIC, AVIF or TIFF."""
-    for name, opening, plugin in _PLUGINS:
-        if re.match(opening, content, re.DOTALL):
-            return picture_bytes(_open(content, name, plugin))
+    """The same bytes, unless they are HEIC, AVIF or TIFF, or their colours are not sRGB."""
+    if picture := _open(content, _PLUGINS):
+        return picture_bytes(picture)
+    with suppress(Unreadable):  # The graph will say what is wrong.
+        if (picture := _open(content, _PROFILED)) and has_foreign_colours(picture):
+            _check_size(*picture.size)
+            picture.draft(None, (ENOUGH_PIXELS, ENOUGH_PIXELS))  # As the graph reduces a JPEG.
+            return picture_bytes(picture)
     return content
+
+
+def is_corrected(content: bytes) -> bool:
+    """Whether a file is shown in other tones than it stores. Reads the header alone."""
+    try:
+        picture = _open(content, _PLUGINS + _PROFILED)
+    except Unreadable:
+        return False
+    return picture is not None and (
+        has_foreign_colours(picture) or _is_deep_negative(picture) or _tiff_bits(picture) == 12
+    )
 
 
 def from_array(pixels: Any) -> Image.Image:
@@ -94,9 +130,15 @@ def picture_bytes(picture: Image.Image) -> bytes:
     return file.getvalue()
 
 
-def _open(content: bytes, name: str, plugin: str) -> Image.Image:
+def _open(content: bytes, plugins: list[tuple[str, bytes, str]]) -> Image.Image | None:
     """Reads the header alone."""
-    read = pkgutil.resolve_name(plugin)
+    for name, opening, plugin in plugins:
+        if re.match(opening, content, re.DOTALL):
+            return _opened(content, name, pkgutil.resolve_name(plugin))
+    return None
+
+
+def _opened(content: bytes, name: str, read: Any) -> Image.Image:
     try:
         picture = read(io.BytesIO(content))
     except Exception:  # As above.
@@ -120,6 +162,7 @@ def _in_colour(picture: Image.Image) -> Image.Image:
         picture = _eight_bits(picture)
     if picture.mode == "La":
         picture = picture.convert("LA")
+    picture = in_srgb(picture)
     return picture.convert("RGBA" if picture.has_transparency_data else "RGB")
 
 
@@ -127,16 +170,26 @@ def _eight_bits(deep: Image.Image) -> Image.Image:
     """Pillow would clip these to 255, which turns most of a 16-bit scan white."""
     values = np.asarray(deep)
     whites = {"I": (255, 65535), "F": (1, 255)}.get(deep.mode, (65535,))
+    whites = (4095,) if _tiff_bits(deep) == 12 else whites
     white = next((white for white in whites if values.min() >= 0 and values.max() <= white), None)
     if white is None:
         raise Unreadable(
             f"not a photo: values from {values.min():.6g} to {values.max():.6g}. "
             "Scale them to 8 bits"
         )
-    grey = Image.fromarray(np.round(values * np.float32(255 / white)).astype(np.uint8))
+    levels = np.round(values * np.float32(255 / white)).astype(np.uint8)
+    grey = Image.fromarray(255 - levels if _is_deep_negative(deep) else levels)
     if "transparency" in deep.info:
         grey.putalpha(Image.fromarray(values != deep.info["transparency"]))
     return grey
+
+
+def _tiff_bits(picture: Image.Image) -> int:
+    return getattr(picture, "tag_v2", {}).get(_BITS, (0,))[0]
+
+
+def _is_deep_negative(picture: Any) -> bool:
+    return _tiff_bits(picture) > 8 and picture.tag_v2.get(_PHOTOMETRIC) == _WHITE_IS_ZERO
 
 
 def _turn(picture: Image.Image) -> Image.Transpose | None:

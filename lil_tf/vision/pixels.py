@@ -9,10 +9,10 @@ from lil_tf.limits import MAX_PHOTO_BYTES, MAX_PHOTO_PIXELS
 from lil_tf.vision import formats
 from lil_tf.vision.binary import Bytes
 from lil_tf.vision.exif import read_orientation, turn_upright
+from lil_tf.vision.formats import MAX_SIDE
 
 TOO_MANY_BYTES = f"too large: over {MAX_PHOTO_BYTES // 2**20} MiB"
 
-MAX_SIDE = 65_500  # The JPEG decoder's own limit. It also bounds the memory that a resize takes.
 SIZE_LIMIT = f"pixels; the limit is {MAX_PHOTO_PIXELS:,} in all and {MAX_SIDE:,} a side"
 
 # What else people bring, by a pattern for its first bytes. \C is any byte.
@@ -68,7 +68,6 @@ def _decode(
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     header = read(file)
     width, height = header.width, header.height
-    too_large = (tf.maximum(width, height) > MAX_SIDE) | (width * height > MAX_PHOTO_PIXELS)
     size = tf.strings.reduce_join(tf.strings.as_string([width, height]), separator="x")
     reason = _first_reason(
         [
@@ -76,7 +75,7 @@ def _decode(
             (header.damaged, f"damaged: the {name} file's structure is broken"),
             (header.unsupported, f"this kind of {name} is not supported: save it as a plain JPEG"),
             (tf.minimum(width, height) < 1, f"damaged: the {name} file has no pixels"),
-            (too_large, "too large: " + size + f" {SIZE_LIMIT}"),
+            (formats.too_large(width, height), "too large: " + size + f" {SIZE_LIMIT}"),
             (True, ""),
         ]
     )

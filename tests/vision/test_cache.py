@@ -66,3 +66,10 @@ def test_without_a_cache_photos_are_still_encoded(monkeypatch, tmp_path, place):
     write_photos(1)
     assert encode("0.png")[1] == encode("0.png")[1] == 1
     assert [path.name for path in tmp_path.iterdir()] == ["0.png"]
+
+
+def test_features_from_before_a_profile_was_applied_are_not_used(monkeypatch):
+    write_photos(1)
+    encode("0.png")
+    monkeypatch.setattr("lil_tf.vision.encoding.is_corrected", lambda content: True)
+    assert (encode("0.png")[1], encode("0.png")[1]) == (1, 0)

@@ -10,7 +10,7 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from PIL import Image, ImageOps
+from PIL import Image, ImageCms, ImageOps
 
 from lil_tf.limits import MAX_PHOTO_BYTES
 from lil_tf.vision import pictures
@@ -215,3 +215,64 @@ def test_limits_hold_before_decoding(saved, noise):
 def test_pixels_too_many_for_one_file_are_halved(seen, noise, monkeypatch):
     monkeypatch.setattr(pictures, "_MOST_PIXEL_BYTES", 1000)
     assert_array_equal(seen(noise), noise.reduce(2))
+
+
+def tiff(order, bits, white_is_zero, levels):
+    """One row of greys."""
+    values = [round(level / 255 * (2**bits - 1)) for level in levels]
+    values = [2**bits - 1 - value for value in values] if white_is_zero else values
+    if bits == 12:
+        row = bytes.fromhex("".join(f"{value:03x}" for value in values))
+    else:
+        row = np.array(values, f"{order}u{bits // 8}").tobytes()
+    tags = {256: len(values), 257: 1, 258: bits, 262: 1 - white_is_zero, 273: 8, 279: len(row)}
+    entries = b"".join(struct.pack(f"{order}HHIHxx", tag, 3, 1, n) for tag, n in tags.items())
+    opening = (b"II" if order == "<" else b"MM") + struct.pack(f"{order}HI", 42, 8 + len(row))
+    return opening + row + struct.pack(f"{order}H", len(tags)) + entries + bytes(4)
+
+
+@pytest.mark.parametrize(
+    "form", [("<", 16, 1), (">", 16, 1), ("<", 12, 0), ("<", 12, 1), ("<", 8, 1), (">", 16, 0)]
+)
+def test_a_tiffs_greys_are_as_a_viewer_shows_them(seen, form):
+    levels = [0, 10, 128, 255]
+    assert seen(tiff(*form, levels))[0, :, 0].tolist() == levels
+    assert pictures.is_corrected(tiff(*form, levels)) == (form not in [("<", 8, 1), (">", 16, 0)])
+
+
+SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+# Its first channel is blue, and its third is red.
+SWAPPED = SRGB.replace(b"rXYZ", b"....").replace(b"bXYZ", b"rXYZ").replace(b"....", b"bXYZ")
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "TIFF", "AVIF"])
+def test_a_colour_profile_is_applied(seen, saved, format):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    picture = Image.new("RGB", (24, 16), (200, 100, 30))
+    content = saved(picture, format, icc_profile=SWAPPED, exif=exif)
+    assert_allclose(seen(content), np.full((24, 16, 3), [30, 100, 200]), atol=4)
+    assert_array_equal(seen(Image.open(io.BytesIO(content))), seen(content))
+    assert pictures.is_corrected(content)
+
+
+def test_a_profile_keeps_transparency_and_a_large_jpegs_reduction(seen, saved):
+    assert seen(saved(Image.new("RGBA", (4, 4)), "PNG", icc_profile=SWAPPED)).min() == 255
+    large = Image.new("RGB", (1500, 1201))
+    assert seen(saved(large, "JPEG", icc_profile=SWAPPED)).shape == seen(saved(large, "JPEG")).shape
+
+
+@pytest.mark.parametrize(
+    ("mode", "profile"),
+    [("RGB", None), ("RGB", SRGB), ("RGB", SWAPPED[:99]), ("CMYK", SWAPPED)],
+    ids=["none", "sRGB", "damaged", "another mode's"],
+)
+def test_a_photo_with_no_colours_to_convert_keeps_its_bytes(saved, noise, mode, profile):
+    content = saved(noise.convert(mode), "JPEG", icc_profile=profile)
+    assert read_photo(content) == content
+    assert not pictures.is_corrected(content)
+
+
+def test_a_truncated_photo_with_a_profile_is_called_so(decode, saved, noise):
+    content = saved(noise, "JPEG", icc_profile=SWAPPED)[:-99]
+    assert decode(read_photo(content))[1].startswith("truncated")

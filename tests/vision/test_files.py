@@ -5,10 +5,12 @@ import tensorflow as tf
 
 from lil_tf import storage
 from lil_tf.errors import InputError
-from lil_tf.vision.files import find_photos
+from lil_tf.vision.files import find_photos, list_folder
 
 PHOTOS = ["B.JPG", "a [1].png", "phone.HEIC", "trip/2024/café 犬.jpeg", "trip/a.webp"]
 JUNK = [".DS_Store", "Thumbs.db", "._a.jpg", "a.txt", "trip/.cache/a.jpg", "__MACOSX/a.jpg"]
+BINS = ["#recycle", "@Recycle", "trip/#snapshot/GMT-1", "@Recently-Snapshot", "$RECYCLE.BIN"]
+JUNK += [f"{folder}/a.jpg" for folder in BINS]
 
 
 @pytest.mark.parametrize("scheme", ["", "ram:/"])
@@ -47,3 +49,11 @@ def test_a_name_that_is_not_utf8_is_named(tmp_path):
     (tmp_path / os.fsdecode(b"caf\xe9.jpg")).touch()
     with pytest.raises(InputError, match=r"rename b'caf\\xe9.jpg', which is not UTF-8"):
         find_photos([str(tmp_path)])
+
+
+def test_masks_are_passed_over_and_counted(tmp_path):
+    photos = ["a.jpg", "a_mask.jpg", "gas_mask.png"]
+    masks = ["a-condlabel.png", "a-masklabel.png", "a_mask.png", "gone-MaskLabel.PNG"]
+    for name in photos + masks:
+        (tmp_path / name).touch()
+    assert list_folder(str(tmp_path)) == (photos, {"masks": masks})

@@ -216,3 +216,20 @@ def test_too_long_a_side_is_refused(decode, saved):
 
 def test_too_many_bytes_are_refused(decode, saved, noise):
     assert decode(saved(noise, "JPEG").ljust(MAX_PHOTO_BYTES + 1))[1] == "too large: over 200 MiB"
+
+
+@pytest.mark.parametrize("options", [{}, {"restart_marker_blocks": 1}])
+@pytest.mark.parametrize(
+    "trailer",
+    [b"", b"\0\0\xe0\x08Panorama_Shot_Info SEFT", b"ftyp\xff\x55\0\2\xff\xd8\xff\xd9SEFT"],
+)
+def test_a_whole_scan_needs_no_end_marker(decode, saved, noise, options, trailer):
+    content = saved(noise, "JPEG", **options)
+    assert_decodes_to(decode(content[:-2] + trailer), by_pillow(content))
+
+
+@pytest.mark.parametrize("options", [{}, {"restart_marker_blocks": 1}])
+def test_a_scan_that_is_cut_is_not_taken_for_whole(decode, saved, noise, options):
+    content = saved(noise, "JPEG", **options)
+    for length in range(content.index(b"\xff\xda"), len(content) - 8):
+        assert decode(content[:length])[1].startswith("truncated"), length
