@@ -11,13 +11,14 @@ from lil_tf.captions.columns import ColumnFlags
 from lil_tf.data.captions import captions_of
 from lil_tf.data.plan import SplitList, make_plan
 from lil_tf.data.preparation import write_records
-from lil_tf.data.sources import PhotoFolder, PhotosInMemory, Source, StoredFeatures
+from lil_tf.data.sources import PhotoFolder, PhotosByName, PhotosInMemory, Source, StoredFeatures
 from lil_tf.data.splits import read_split_list, split_named
 from lil_tf.errors import InputError
 from lil_tf.locks import exclusive
 from lil_tf.settings import PathLike, listed
 from lil_tf.vision.contents import PhotoSource
 from lil_tf.vision.encoder import DEFAULT_ENCODER, Encoder
+from lil_tf.vision.shards import is_shard, shards_at
 
 _Split = PathLike | Sequence[str]
 
@@ -87,6 +88,8 @@ def prepare(
 def photo_source(images: PathLike | Mapping[str, PhotoSource], encoder: Encoder) -> Source:
     if isinstance(images, Mapping):
         return PhotosInMemory(images, encoder)
+    if (shards := shards_at(os.fspath(images))) is not None:
+        return PhotosByName(os.fspath(images), shards, encoder, on_disk=True)
     return PhotoFolder(os.fspath(images), encoder)
 
 
@@ -103,7 +106,7 @@ def _photos_beside(captions: PathLike | Mapping[str, Any]) -> str:
     if isinstance(captions, Mapping):
         raise InputError("give the photos as images, or their features as features")
     path = os.fspath(captions)
-    return path if tf.io.gfile.isdir(path) else posixpath.dirname(path) or "."
+    return path if tf.io.gfile.isdir(path) or is_shard(path) else posixpath.dirname(path) or "."
 
 
 def _split_list(name: str, members: _Split, encoding: str) -> SplitList:

@@ -6,7 +6,7 @@ from lil_tf.captions.columns import ColumnFlags, Finder
 from lil_tf.captions.entries import Caption, Skipped
 from lil_tf.captions.json_captions import read_json
 from lil_tf.captions.json_values import is_json
-from lil_tf.captions.table_captions import read_table
+from lil_tf.captions.tables import read_table
 from lil_tf.captions.text_file import as_text, read_content
 from lil_tf.captions.workbooks import is_workbook, read_workbook
 

@@ -3,10 +3,12 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
-from typing import NamedTuple
 
 from lil_tf.captions.columns import SAMPLE_ROWS, ColumnFlags, known_headings
+from lil_tf.captions.entries import excerpt
 from lil_tf.captions.names import looks_like_photo
 from lil_tf.errors import InputError
 from lil_tf.limits import MAX_CAPTION_CHARACTERS
@@ -18,11 +20,13 @@ _MAX_ROW_LINES = 100  # Or each quote that never closes would be followed to the
 _GUARDED = re.compile(r"'+[=+\-@\t\r\n]")
 
 
-class Row(NamedTuple):
+@dataclass
+class Row:
     line: int
     cells: list[str]  # With their spaces, which tell "a dog, a cat" from two cells.
+    separator: str = "\t"
 
-    @property
+    @cached_property
     def values(self) -> list[str]:
         """The stripped cells, up to the last one that holds something."""
         values = list(map(cell_value, self.cells))
@@ -31,16 +35,25 @@ class Row(NamedTuple):
         return values
 
     @property
+    def shown(self) -> str:
+        return f"line {self.line}: {excerpt(self.separator.join(self.values))}"
+
+    @property
     def names_photo(self) -> bool:
         return len(self.cells) > 1 and any(map(looks_like_photo, self.cells))
+
+    def joined(self, start: int, more: int) -> "Row":
+        cells = list(self.cells)
+        cells[start : start + 1 + more] = [self.separator.join(cells[start : start + 1 + more])]
+        return Row(self.line, cells, self.separator)
 
 
 def cell_value(cell: str) -> str:
     return (cell[1:] if _GUARDED.match(cell) else cell).strip()
 
 
-def split_rows(path: str, text: str, flags: ColumnFlags) -> tuple[str, list[Row]]:
-    """The separator, and the rows that are not blank."""
+def split_rows(path: str, text: str, flags: ColumnFlags) -> list[Row]:
+    """The rows that are not blank."""
     lines = text.split("\n")
     for number, line in enumerate(lines, 1):
         if len(line) > _MAX_ROW_CHARACTERS:
@@ -59,8 +72,7 @@ def split_rows(path: str, text: str, flags: ColumnFlags) -> tuple[str, list[Row]
             sum(len(row.cells) > 1 for row in rows),
         )
 
-    separator = max(_SEPARATORS, key=evidence)
-    return separator, list(_rows(lines, separator))
+    return list(_rows(lines, max(_SEPARATORS, key=evidence)))
 
 
 def _rows(lines: Sequence[str], separator: str) -> Iterator[Row]:
@@ -69,7 +81,7 @@ def _rows(lines: Sequence[str], separator: str) -> Iterator[Row]:
         quoted = '"' in lines[start] and _quoted_cells(lines, start, separator)
         cells, used = quoted or (lines[start].split(separator), 1)
         if any(map(str.strip, cells)):
-            yield Row(start + 1, cells)
+            yield Row(start + 1, cells, separator)
         start += used
 
 

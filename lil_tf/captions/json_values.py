@@ -40,6 +40,21 @@ def each(value: Any) -> list[Any]:
     return value if isinstance(value, Repeated) else [value]
 
 
+def flat(fields: dict[Any, Any], depth: int = 4) -> dict[Any, Any]:
+    """{"caption": {"en": ...}} gets the key "caption.en", which a flag can name."""
+    cells: dict[Any, Any] = {}
+    for key, value in fields.items():
+        if isinstance(value, dict) and depth:
+            cells |= {f"{key}.{inner}": cell for inner, cell in flat(value, depth - 1).items()}
+        else:
+            cells[key] = value
+    return cells
+
+
+def numbered(label: str, values: list[Any]) -> list[Item]:
+    return [(f"{label} {number}".strip(), value) for number, value in enumerate(values, 1)]
+
+
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields = dict(pairs)
     if len(fields) == len(pairs):

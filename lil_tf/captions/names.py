@@ -9,11 +9,14 @@ from itertools import combinations
 from urllib.parse import unquote
 
 from lil_tf.captions.entries import Skipped, excerpt
-from lil_tf.vision.files import PHOTO_ENDINGS
+from lil_tf.vision.endings import PHOTO_ENDINGS
 
 _PHOTO_ENDING = re.compile(rf"({'|'.join(map(re.escape, PHOTO_ENDINGS))})(#\d+)?$", re.I)
 _COCO_PREFIX = re.compile(r"^coco_[a-z]+\d{4}_(?=\d{12}$)")  # Results give the number alone.
 _ADDRESS = re.compile(r"(?:https?|file)://([^?#]*)", re.I)
+# Label Studio's address of a local file, and the prefix that it gives an upload.
+_SERVED = re.compile(r".*/data/local-files/?\?d=(.*)")
+_UPLOADED = re.compile(r".*\bupload/(?:\d+/)?[0-9a-f]{8}-([^/]+)")
 _DEEPEST = 32  # Folders of a path that are compared.
 _FEW = 8
 _LONGEST = 4096  # Characters of a path.
@@ -61,6 +64,8 @@ class NameIndex:
         key = (*folders[-_DEEPEST:], _without_zeros(file))
         shorter = (self._by_path.get(key[start:]) for start in range(1, len(key)))
         names = self._by_path.get(key) or self._by_tail.get(key) or next(filter(None, shorter), [])
+        if not names and (upload := _UPLOADED.fullmatch(_path(written[-_LONGEST:]))):
+            return self.matches(upload[1]) or self.matches(upload[1].replace("_", " "))
         if 1 < len(names) <= _FEW:  # A.jpg and a.jpg, or 7.jpg and 007.jpg.
             spelled = path_parts(written)[-1]
             files = {name: path_parts(name)[-1] for name in names}
@@ -95,7 +100,7 @@ def match_names(spellings: Iterable[str], names: Iterable[str]) -> dict[str, str
 
 
 def _path(name: str) -> str:
-    address = _ADDRESS.match(name.strip())
+    address = _SERVED.match(name) or _ADDRESS.match(name.strip())
     return unquote(address[1]) if address else name.strip()
 
 

@@ -1,7 +1,5 @@
 """Caption files and split lists as text, within the limits."""
 
-import tensorflow as tf
-
 from lil_tf.errors import InputError
 from lil_tf.limits import MAX_CAPTION_FILE_BYTES
 
@@ -12,7 +10,6 @@ _BLOCK_BYTES = 2**20
 _NOT_TEXT = {
     b"PAR1": "a Parquet file",
     b"ARROW1": "an Arrow file",
-    b"\x1f\x8b": "compressed with gzip",
     b"%PDF-": "a PDF file",
     b"SQLite format 3": "an SQLite database",
     b"{\\rtf": "rich text",
@@ -28,16 +25,37 @@ def read_text(path: str, encoding: str) -> str:
 
 
 def read_content(path: str) -> bytearray:
+    import tensorflow as tf  # It takes seconds, and nothing else here needs it.
+
+    content, line_start = bytearray(), 0
     try:
-        return _read_within_limits(path)
+        if tf.io.gfile.stat(path).length > MAX_CAPTION_FILE_BYTES:
+            raise InputError(
+                f"{path} is larger than the limit of {MAX_CAPTION_FILE_BYTES >> 20} MiB"
+            )
+        with tf.io.gfile.GFile(path, "rb") as file:
+            while block := file.read(_BLOCK_BYTES):
+                if after_break := 1 + max(block.rfind(b"\n"), block.rfind(b"\r")):
+                    line_start = len(content) + after_break
+                content += block
+                if len(content) - line_start > _MAX_LINE_BYTES:
+                    raise InputError(
+                        f"{path} has a line longer than the limit of {_MAX_LINE_BYTES >> 20} MiB. "
+                        "Save it with one caption a line, as CSV or JSON Lines."
+                    )
     except tf.errors.NotFoundError:
         raise InputError(f"{path} does not exist") from None
     except tf.errors.OpError as error:
         raise InputError(f"cannot read {path}: {error.message}") from None
+    return content
 
 
-def as_text(path: str, content: bytearray, encoding: str) -> str:
+def as_text(path: str, content: bytes | bytearray, encoding: str) -> str:
     """With no byte-order mark, and with "\\n" at the ends of lines."""
+    if content.startswith((b"\x1f\x8b", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"BZh91AY")):
+        raise InputError(f"{path} is compressed. Unpack it first; a shard may stay a .tar file.")
+    if content[257:262] == b"ustar" and 0 in content[:257]:
+        raise InputError(f"{path} is a tar archive. If it is a shard, end its name in .tar.")
     for opening, kind in _NOT_TEXT.items():
         if content.startswith(opening):
             raise InputError(f"{path} is {kind}. Save its captions as plain text: CSV or JSON.")
@@ -51,21 +69,3 @@ def as_text(path: str, content: bytearray, encoding: str) -> str:
     if "\0" in text:
         raise InputError(f"{path} is not {encoding} text (it holds zero bytes). {advice}")
     return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _read_within_limits(path: str) -> bytearray:
-    if tf.io.gfile.stat(path).length > MAX_CAPTION_FILE_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_CAPTION_FILE_BYTES >> 20} MiB")
-    content = bytearray()
-    line_start = 0
-    with tf.io.gfile.GFile(path, "rb") as file:
-        while block := file.read(_BLOCK_BYTES):
-            if after_break := 1 + max(block.rfind(b"\n"), block.rfind(b"\r")):
-                line_start = len(content) + after_break
-            content += block
-            if len(content) - line_start > _MAX_LINE_BYTES:
-                raise InputError(
-                    f"{path} has a line longer than the limit of {_MAX_LINE_BYTES >> 20} MiB. "
-                    "Save it with one caption a line, as CSV or JSON Lines."
-                )
-    return content

@@ -12,7 +12,7 @@ from lil_tf.captions.columns import SAMPLE_ROWS, ColumnFlags, Finder, known_head
 from lil_tf.captions.delimited import Row
 from lil_tf.captions.entries import Caption, Skipped, excerpt
 from lil_tf.captions.headings import split_spelled
-from lil_tf.captions.table_captions import read_cells
+from lil_tf.captions.tables import read_cells
 from lil_tf.errors import InputError
 from lil_tf.limits import MAX_CAPTION_FILE_BYTES
 
@@ -37,7 +37,7 @@ def read_workbook(
             yield from [Skipped("sheets with no captions of photos", sheet)] * bool(rows)
             continue
         split = "" if flags.no_split else split_spelled(name) or ""
-        for entry in read_cells(f"{path}, {sheet}", rows, "\t", flags, find):
+        for entry in read_cells(f"{path}, {sheet}", rows, flags, find):
             if isinstance(entry, Skipped):
                 yield entry._replace(item=f"{sheet}, {entry.item}")
             else:
@@ -48,11 +48,10 @@ def read_sheets(path: str, content: bytes | bytearray) -> dict[str, list[Row]]:
     """The rows of each visible sheet that are not blank."""
     file = io.BytesIO(content)
     with suppress(zipfile.BadZipFile, NotImplementedError, ValueError):  # The library will say.
-        parts = zipfile.ZipFile(file).infolist()
-        if (
-            sum(part.file_size for part in parts if "/media/" not in part.filename)
-            > MAX_CAPTION_FILE_BYTES
-        ):
+        parts = [
+            part for part in zipfile.ZipFile(file).infolist() if "/media/" not in part.filename
+        ]
+        if sum(part.file_size for part in parts) > MAX_CAPTION_FILE_BYTES:
             raise InputError(
                 f"{path} unpacks to more than the limit of {MAX_CAPTION_FILE_BYTES >> 20} MiB"
             )

@@ -10,11 +10,13 @@ from lil_tf.captions.caption_file import read_file
 from lil_tf.captions.columns import ColumnFlags
 from lil_tf.captions.entries import Caption, Skipped, excerpt
 from lil_tf.captions.names import NameIndex
+from lil_tf.captions.webdataset import read_shards
 from lil_tf.collection.learning import read_folder
 from lil_tf.errors import InputError
 from lil_tf.limits import MAX_CAPTION_CHARACTERS
 from lil_tf.settings import PathLike
 from lil_tf.vision.files import list_folder
+from lil_tf.vision.shards import shards_at
 
 _NO_FLAGS = ColumnFlags()
 
@@ -44,6 +46,8 @@ def read_captions(
 
     They settle which column names the photos, and which text files are captions.
     """
+    if (shards := shards_at(path)) is not None:
+        return _sorted_out(read_shards(path, shards, encoding, flags))
     is_folder = tf.io.gfile.isdir(path)
     if photos is None:
         photos = list_folder(path).photos if is_folder else ()

@@ -48,8 +48,10 @@ class PhotosByName:
 
     passed_over: Sequence[Skipped] = ()
 
-    def __init__(self, path: str, photos: Mapping[str, str | bytes], encoder: Encoder) -> None:
-        self._photos, self._encoding = photos, Encoding(encoder)
+    def __init__(
+        self, path: str, photos: Mapping[str, str | bytes], encoder: Encoder, on_disk: bool = False
+    ) -> None:
+        self._photos, self._encoding = photos, Encoding(encoder, cache_bytes=on_disk)
         self.path = path
         self.names = list(photos)
         self.encoder: str | None = encoder.name
@@ -66,11 +68,12 @@ class PhotosByName:
         return self._encoding.computed
 
     def digests(self, names: Sequence[str]) -> list[str]:
-        def digest(photo: str | bytes) -> str:
+        def digest(name: str) -> str:
+            photo = self._photos[name]
             return file_digest(photo) if isinstance(photo, str) else FeatureCache.key(photo)
 
         with ThreadPoolExecutor(8) as pool:  # Reading from a bucket is mostly waiting.
-            return list(pool.map(digest, (self._photos[name] for name in names)))
+            return list(pool.map(digest, names))
 
     def load(self) -> None:
         self._encoding.encoder.fetch()

@@ -36,18 +36,17 @@ def read_split_list(path: str, encoding: str) -> list[str]:
     """Names or ids: one a line, a column of a table, or a JSON list."""
     content = read_content(path)
     if is_workbook(content):
-        return _listed(next(iter(read_sheets(path, content).values()), []), "\t")
+        return _listed(next(iter(read_sheets(path, content).values()), []))
     text = as_text(path, content, encoding)
     if is_json(path, text):
         values = [value for _, value in parse_json(path, text)]
         if len(values) != 1 or not isinstance(values[0], list):
             raise InputError(f"{path} is not a JSON list of photo names or ids")
         return [str(value) for value in values[0]]
-    separator, rows = split_rows(path, text, ColumnFlags())
-    return _listed(rows, separator)
+    return _listed(split_rows(path, text, ColumnFlags()))
 
 
-def _listed(rows: list[Row], separator: str) -> list[str]:
+def _listed(rows: list[Row]) -> list[str]:
     first = next((i for i, row in enumerate(rows) if any(map(looks_like_photo, row.cells))), None)
     if first is None:  # Ids, perhaps below a heading.
         first = 1 if rows and known_headings(rows[0].cells, ColumnFlags()) else 0
@@ -55,7 +54,7 @@ def _listed(rows: list[Row], separator: str) -> list[str]:
     for row in rows[first:]:
         photos = [cell for cell in row.cells if looks_like_photo(cell)]
         if photos == row.cells[-1:] and photos[0].startswith(" ") and not row.cells[0].isdecimal():
-            photos = [separator.join(row.cells)]  # "Paris, May.jpg"
+            photos = [row.separator.join(row.cells)]  # "Paris, May.jpg"
         names += list(map(cell_value, photos)) or [next(filter(None, row.values), "")]
     return names
 

@@ -22,8 +22,9 @@ _PHOTOS_AT_ONCE = 3
 class Encoding:
     """`computed` counts the photos that were not in the cache."""
 
-    def __init__(self, encoder: Encoder) -> None:
-        self.encoder, self.computed = encoder, 0
+    def __init__(self, encoder: Encoder, cache_bytes: bool = False) -> None:
+        """`cache_bytes` is for photos that come as bytes and yet last, as those in shards do."""
+        self.encoder, self.computed, self._cache_bytes = encoder, 0, cache_bytes
         self._cache = FeatureCache(encoder)
         self._lock = threading.Lock()
 
@@ -41,7 +42,8 @@ class Encoding:
             for photo in photos:
                 # Read here and now: the caller may close a file or refill an array straight after.
                 try:
-                    pending.append(pool.submit(self._encode, read_content(photo), is_path(photo)))
+                    cached = self._cache_bytes or is_path(photo)
+                    pending.append(pool.submit(self._encode, read_content(photo), cached))
                 except Unreadable as reason:
                     pending.append(pool.submit(str, reason))
                 if meanwhile:

@@ -84,7 +84,7 @@ def test_ids_need_a_heading_or_a_flag():
 @pytest.mark.parametrize(
     ("text", "flag", "flags"),
     [
-        ("image,caption,description\na.jpg,No,Yes", "--caption-column", (None, ["Description"])),
+        ("image,text,description\na.jpg,No,Yes", "--caption-column", (None, ["Description"])),
         ("a.jpg,No,Yes", "--caption-column", (None, ["3"])),
         ("Bild,Autor,Titel\na.jpg,No,Yes", "--caption-column", (None, ["Titel"])),
         ('{"file_name": "a.jpg", "de": "No", "en": "Yes"}', "--caption-column", (None, ["en"])),

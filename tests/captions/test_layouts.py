@@ -206,3 +206,90 @@ def test_each_split_folder_has_its_own_metadata(tmp_path):
         (tmp_path / split / "metadata.jsonl").write_text(json.dumps(_row("a.jpg", text)))
     found = {(c.photo, c.text, c.split) for c in read_captions(str(tmp_path))[0]}
     assert found == {("train/a.jpg", DOG, "train"), ("test/a.jpg", HOUND, "test")}
+
+
+@pytest.mark.parametrize(
+    "table",
+    ["file,caption_es\na.jpg,{}", "file,captions\na.jpg,{}", "a.jpg,{}", "text,file\n{},a.jpg"],
+)
+@pytest.mark.parametrize("text", ["Un perro de 3,5 kilos corre", "Over 1,000 birds, flying"])
+def test_a_comma_in_a_number_splits_nothing(read, table, text):
+    assert read(table.format(text))[0] == of_a(text)
+
+
+@pytest.mark.parametrize("header", ["file,caption", "file,captions", f"b.jpg,{HOUND}"])
+@pytest.mark.parametrize("text", ["A man visits Paris,New York and Rome", "a dog,a cat", "狗,猫"])
+def test_a_comma_that_may_part_two_captions_names_its_row_and_both_flags(read, header, text):
+    table = f"{header}\na.jpg,{text}"
+    with pytest.raises(InputError, match=f"line 2: a.jpg,{text}\n.*--caption-column 2.*column 3"):
+        read(table)
+    assert read(table, captions=["2"])[0][-1:] == of_a(text)
+    assert read(table, captions=["2", "3"])[0][-2:] == of_a(*text.split(","))
+
+
+def test_a_comma_before_other_columns_shifts_none(read):
+    table = "file,caption,split\na.jpg,A dog, of 3,5 kilos,val\nb.jpg,Paris,New York,train"
+    assert read(table) == (
+        [("a.jpg", "A dog, of 3,5 kilos", "val")],
+        ["rows whose cells do not fit the columns"],
+    )
+
+
+def test_a_note_with_no_heading_is_not_learnt(read):
+    table = f"image,caption,\na.jpg,{DOG},check this later"
+    with pytest.raises(InputError, match="line 2"):
+        read(table)
+    assert read(table, captions=["2"]) == (of_a(DOG), ["cells with no heading"])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        {"file": {"0": "a.jpg"}, "caption": {"0": DOG}},
+        {"columns": ["file", "caption"], "data": [["a.jpg", DOG]]},
+        {"0": {"file": "a.jpg", "caption": DOG}},
+        {"first": {"file": "a.jpg", "caption": DOG}, "second": {"file": "b.jpg", "caption": [7]}},
+        [["a.jpg", DOG]],
+        [{"image": {"path": "a.jpg"}, "caption": {"en": DOG}}],
+        {"licenses": [{"url": "http://example.invalid", "name": "CC BY"}], "items": {"a": DOG}},
+    ],
+)
+def test_json_however_it_is_nested(read, content):
+    assert read(content)[0] == of_a(DOG)
+
+
+def _task(image, *annotations, **data):
+    return {"id": 1, "data": {"image": image, **data}, "annotations": list(annotations)}
+
+
+def _annotation(cancelled=False, **areas):
+    result = [{"from_name": name, "value": {"text": text}} for name, text in areas.items()]
+    return {"was_cancelled": cancelled, "result": result}
+
+
+@pytest.mark.parametrize("draft", [{}, {"caption": "A draft of a cat"}])
+@pytest.mark.parametrize("area", ["caption", "transcription"])
+@pytest.mark.parametrize(
+    "image",
+    [
+        "a.jpg",
+        "/data/upload/3/8a7b6c5d-a.jpg",
+        "/data/local-files/?d=set%201/a.jpg",
+        "s3://x/a.jpg",
+    ],
+)
+def test_label_studios_corrections_are_read_and_not_its_drafts(read, draft, area, image):
+    done = _annotation(**{area: [DOG, HOUND]})
+    done["result"].append({"from_name": area, "value": {"x": 5, "text": ["One region"]}})
+    tasks = [
+        _task(image, done, _annotation(cancelled=True, **{area: [PUPPY]}), **draft),
+        _task("b.jpg", **draft) | {"predictions": [_annotation(**{area: [PUPPY]})]},
+    ]
+    assert read(tasks) == (of_a(DOG, HOUND), ["Label Studio tasks in which nobody wrote a caption"])
+
+
+def test_label_studios_flat_export_cannot_tell_a_draft_from_its_correction(read):
+    row = {"image": "a.jpg", "caption": "A draft", "fixed": DOG, "annotation_id": 1}
+    with pytest.raises(InputError, match="--caption-column"):
+        read([row])
+    assert read([row], captions=["fixed"])[0] == of_a(DOG)

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import tarfile
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -64,7 +65,7 @@ def encoded(tmp_path, monkeypatch):
     def each(encoding, paths, meanwhile=None):
         for path in paths:
             paths_seen.append(path)
-            content = storage.read_bytes(path)
+            content = storage.read_bytes(path) if isinstance(path, str) else path
             value = np.float32(zlib.crc32(content) % 1000)
             shapes = [(384,), (1, 384), (1, 4), (1,)]
             features = PhotoFeatures(*(np.full(s, value) for s in shapes), np.ones(1, np.int32))
@@ -505,3 +506,16 @@ def test_mistakes_are_explained_and_write_nothing(run, flags, message):
     write("other.csv", "x.jpg,A dog")
     assert message in run(flags, code=1).err
     assert not Path("out").exists()
+
+
+def test_a_shard_gives_the_records_that_its_folder_does(run):
+    for name in NAMES:
+        write(f"photos/{Path(name).stem}.txt", f"A dog called {name}")
+    run("--captions photos", out="clean")
+    Path("shards").mkdir()
+    with tarfile.open("shards/00000.tar", "w") as archive:
+        archive.add("photos", ".")
+    run("--captions shards/00000.tar")
+    assert contents("out") == contents("clean")
+    run("--captions shards", out="all")
+    assert set(all_records("all")) == {f"00000.tar/{name}" for name in NAMES}

@@ -1,0 +1,98 @@
+"""Photos inside .tar files, as WebDataset keeps them. Nothing is unpacked."""
+
+import re
+import tarfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from lil_tf import storage
+from lil_tf.errors import InputError
+from lil_tf.limits import MAX_PHOTO_BYTES
+from lil_tf.vision.files import Listing, list_folder
+
+_HIDDEN = re.compile(r"(^|/)(\.|__MACOSX/)")
+
+
+class _Member(NamedTuple):
+    shard: str
+    offset: int
+    size: int
+
+
+class Shards(Mapping[str, bytes]):
+    """Each photo's bytes by its name, read when they are asked for."""
+
+    def __init__(self, paths: Mapping[str, str]) -> None:
+        """`paths` has each shard under the folder that its files' names get, which may be ""."""
+        self._members: dict[str, _Member] = {}
+        for folder, path in paths.items():
+            for name, member in _members_of(path):
+                if self._members.setdefault(storage.join(folder, name), member) != member:
+                    raise InputError(f"{path} holds {name!r} twice")
+        self.files = list(self._members)
+        self._photos = Listing(self.files, {}).photos
+
+    def __getitem__(self, name: str) -> bytes:
+        (content,) = self.read([name])
+        return content
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._members
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._photos)
+
+    def __len__(self) -> int:
+        return len(self._photos)
+
+    def read(self, names: Iterable[str]) -> Iterator[bytes]:
+        """Of a file over the limit for a photo, just enough for it to be refused."""
+        for shard, members in groupby(map(self._members.__getitem__, names), lambda m: m.shard):
+            with _opened(shard) as file:
+                for _, offset, size in members:
+                    file.seek(offset)
+                    yield file.read(min(size, MAX_PHOTO_BYTES + 1))
+
+
+def shards_at(path: str) -> Shards | None:
+    """One shard, or a folder that has shards and no photos. Names there are like 00.tar/0.jpg."""
+    if not tf.io.gfile.isdir(path):
+        return Shards({"": path}) if is_shard(path) else None
+    listing = list_folder(path)
+    names = [] if listing.photos else list(filter(is_shard, listing.files))
+    return Shards({name: storage.join(path, name) for name in names}) if names else None
+
+
+def is_shard(path: str) -> bool:
+    return path.lower().endswith(".tar")
+
+
+def _members_of(path: str) -> Iterator[tuple[str, _Member]]:
+    with _opened(path) as file, tarfile.open(fileobj=file, mode="r:") as archive:
+        for member in archive:
+            name = re.sub(r"^(\.?/)+", "", member.name).encode(errors="replace").decode()
+            if member.isfile() and not _HIDDEN.search(name):
+                yield name, _Member(path, member.offset_data, member.size)
+        # tarfile stops in silence at a header that is damaged or cut short.
+        file.seek(archive.offset)
+        if file.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+            raise tarfile.ReadError(f"it breaks off at byte {archive.offset:,}")
+
+
+@contextmanager
+def _opened(path: str) -> Iterator[Any]:
+    try:
+        with tf.io.gfile.GFile(path, "rb") as file:
+            yield file
+    except tf.errors.NotFoundError:
+        raise InputError(f"{path} does not exist") from None
+    except (tarfile.TarError, tf.errors.OutOfRangeError) as error:
+        raise InputError(
+            f"{path} is not a whole, uncompressed .tar file ({error}). Copy it again, or unpack it."
+        ) from None
+    except tf.errors.OpError as error:
+        raise InputError(f"cannot read {path}: {error.message}") from None
