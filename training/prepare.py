@@ -25,7 +25,7 @@ def _parser() -> Parser:
         "--captions",
         required=True,
         metavar="FILE",
-        help="a table, a workbook, JSON, or a folder with metadata.jsonl or a .txt for each photo",
+        help="a table, a workbook, JSON, a .tar shard, or a folder of photos with their captions",
     )
     add_source = parser.add_mutually_exclusive_group().add_argument
     add_source("--images", metavar="DIR", help="the photos (default: beside the captions)")

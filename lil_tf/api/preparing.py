@@ -1,5 +1,6 @@
 """lil_tf.prepare"""
 
+import logging
 import os
 import posixpath
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,6 +16,7 @@ from lil_tf.data.sources import PhotoFolder, PhotosByName, PhotosInMemory, Sourc
 from lil_tf.data.splits import read_split_list, split_named
 from lil_tf.errors import InputError
 from lil_tf.locks import exclusive
+from lil_tf.models.runs import PACKAGED, Description
 from lil_tf.settings import PathLike, listed
 from lil_tf.vision.contents import PhotoSource
 from lil_tf.vision.encoder import DEFAULT_ENCODER, Encoder
@@ -71,6 +73,8 @@ def prepare(
     splits = split.items() if isinstance(split, Mapping) else split
     lists = [_split_list(name, members, encoding) for name, members in splits]
     plan = make_plan(entries, skipped, source, lists, seed)
+    if images and "train" in plan.splits:
+        _warn_of_another_encoder(source.encoder)
     with exclusive(os.fspath(out), "prepare", worker or 0, workers):
         summary = write_records(
             plan,
@@ -91,6 +95,15 @@ def photo_source(images: PathLike | Mapping[str, PhotoSource], encoder: Encoder)
     if (shards := shards_at(os.fspath(images))) is not None:
         return PhotosByName(os.fspath(images), shards, encoder, on_disk=True)
     return PhotoFolder(os.fspath(images), encoder)
+
+
+def _warn_of_another_encoder(encoder: str | None) -> None:
+    """Now, and not when `fit` refuses the records after hours of encoding."""
+    if encoder != (needed := Description.load(PACKAGED["general"]).encoder):
+        logging.getLogger("lil_tf").warning(
+            f"Warning: these records will hold features of {encoder}, which `fit --init-from "
+            f"general` cannot read. If you plan that, stop now and give --encoder {needed}."
+        )
 
 
 def _check_numbers(min_count: int | None, workers: int, worker: int | None) -> None:

@@ -52,6 +52,11 @@ class Plan:
     skipped: list[Skipped]
     settings: dict[str, Any]
 
+    @property
+    def main_split(self) -> str:
+        """The vocabulary's source. Records that are only for scoring have no train split."""
+        return "train" if "train" in self.splits else next(iter(self.splits))
+
     def inputs(self) -> dict[str, Any]:
         """Digests and settings, under the names that messages use. None is not yet known."""
         photos = sorted({p.name: p for own in self.splits.values() for p in own}.items())

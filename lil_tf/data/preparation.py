@@ -46,7 +46,9 @@ def write_records(
     """Does this worker's share, and returns what to tell the user."""
     if style not in (None, *STYLES):
         raise InputError(f"--style is {style!r}; it must be one of {', '.join(STYLES)}")
-    choose_min_count(count_words(plan.splits["train"]), min_count)  # Fail now, not hours later.
+    choose_min_count(
+        count_words(plan.splits[plan.main_split]), min_count
+    )  # Fail now, not hours later.
     own = plan.shards[worker::workers]
     planned = [photo for shard in own for photo in shard.photos]
     for photo, content in zip(planned, source.digests([p.name for p in planned]), strict=True):
@@ -57,7 +59,7 @@ def write_records(
     if workspace.is_finished() and style in (None, _style_of(Records.open(folder).vocabulary)):
         return f"{folder} already holds these records. Nothing to do."
     _warn_of_repeats(plan.repeats())
-    _log.info(sample_of(plan.splits["train"]))
+    _log.info(sample_of(plan.splits[plan.main_split]))
 
     missing = [shard for shard in own if not workspace.holds(shard)]
     if len(missing) < len(own):
@@ -127,14 +129,14 @@ def _publish(
             shards[shard.split].append(Shard(shard.file, len(photos), count))
             splits[shard.split] += photos
     unread = [f"{excerpt(name)}: {excerpt(why)}" for name, why in sorted(failures.items())]
-    if "train" not in splits:
-        raise InputError(f"no photo of the train split could be read. The first: {unread[0]}")
+    if (main := plan.main_split) not in splits:
+        raise InputError(f"no photo of the {main} split could be read. The first: {unread[0]}")
     for split in plan.splits.keys() - splits.keys():
         _log.warning(f"Warning: there is no {split} split, as none of its photos could be read.")
 
-    vocabulary, min_count = _vocabulary(splits["train"], asked_min_count)
+    vocabulary, min_count = _vocabulary(splits[main], asked_min_count)
     if style != "lower":
-        captions = (text for photo in splits["train"] for text in photo.captions)
+        captions = (text for photo in splits[main] for text in photo.captions)
         vocabulary = vocabulary.styled(
             *learn_style(captions, vocabulary, style == "written", min_count)
         )

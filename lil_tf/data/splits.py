@@ -82,7 +82,8 @@ def complete_splits(
     if not splits["train"]:
         splits["train"] = set(names) - splits["val"] - splits["test"]
     if not splits["train"]:
-        raise InputError("every photo is in val or test, so none is left for the train split")
+        _log.warning("Warning: every photo is in val or test, so `fit` cannot use these records.")
+        return {split: members for split, members in splits.items() if members}
 
     wanted = [] if splits["val"] else ["val"] if any(given.values()) else ["val", "test"]
     order = seeded_order(splits["train"], seed, "split")

@@ -62,16 +62,12 @@ def test_the_draw_depends_on_the_seed_and_not_on_the_order():
         ({"train": NAMES[:30]}, {"train": 27, "val": 3}),
         ({"train": NAMES[:9]}, {"train": 9}),
         ({"test": NAMES[:10]}, {"train": 27, "val": 3, "test": 10}),
+        ({"test": NAMES}, {"test": 40}),
         ({"val": NAMES[:1]}, {"train": 39, "val": 1}),
     ],
 )
 def test_what_is_not_given_is_filled_in(given, expected):
     assert sizes(complete_splits(NAMES, {k: set(v) for k, v in given.items()}, 0)) == expected
-
-
-def test_train_cannot_be_empty():
-    with pytest.raises(InputError, match="none is left for the train split"):
-        complete_splits(NAMES, {"test": set(NAMES)}, 0)
 
 
 def test_a_photo_is_held_out_whatever_other_photos_there_are():

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -519,3 +520,19 @@ def test_a_shard_gives_the_records_that_its_folder_does(run):
     assert contents("out") == contents("clean")
     run("--captions shards", out="all")
     assert set(all_records("all")) == {f"00000.tar/{name}" for name in NAMES}
+
+
+def test_every_photo_may_be_in_test(run):
+    write("test.txt", "\n".join(NAMES))
+    assert "`fit` cannot use" in run(f"{FROM_PHOTOS} --split test=test.txt").err
+    assert {split: len(records) for split, records in read().items()} == {"test": 40}
+    assert "already holds" in run(f"{FROM_PHOTOS} --split test=test.txt").out
+
+
+def test_records_that_general_cannot_read_are_warned_of_before_any_encoding(run, monkeypatch):
+    def fetch(encoder):
+        raise InputError("no network")
+
+    monkeypatch.setattr("lil_tf.vision.encoder.Encoder.fetch", fetch)
+    (flag,) = re.findall(r"--init-from general.* give (--encoder \S+)\.", run(code=1).err)
+    assert "--init-from" not in run(f"{FROM_PHOTOS} {flag}", code=1).err
