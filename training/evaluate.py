@@ -1,4 +1,4 @@
-"""Scores results files against a split's references, and writes a report."""
+"""Scores results files against reference captions, and writes a report."""
 
 import argparse
 import math
@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import lil_tf
 from lil_tf.command import Parser, given, run_command
 from lil_tf.settings import LONG_ABOVE
+from training.caption_flags import add_reading_flags
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -20,8 +21,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         metavar="FILE",
         help="results in COCO's layout; later files are compared with the first",
     )
-    parser.add_argument("--data", required=True, metavar="DIR", help="the folder of records")
-    parser.add_argument("--split", default="test", help="default: %(default)s")
+    parser.add_argument(
+        "--data",
+        required=True,
+        metavar="PATH",
+        help="a folder of records, or any captions that prepare reads",
+    )
+    parser.add_argument("--split", help="or all (default: test; all, for captions with no test)")
     parser.add_argument("--out", default="report", metavar="DIR", help="default: %(default)s")
     parser.add_argument("--images", metavar="DIR", help="the photos, to show some in the report")
     parser.add_argument(
@@ -32,6 +38,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         help="a photo is long if its references average more words than this (default: 8)",
     )
     parser.add_argument("--no-meteor", action="store_true", help="skip the slowest metric")
+    group = parser.add_argument_group("where --data is not records")
+    group.add_argument("--kind", help="of the references, if they have several (default: caption)")
+    add_reading_flags(group)
     return run_command(parser, _evaluate, argv)
 
 

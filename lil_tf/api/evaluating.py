@@ -9,14 +9,16 @@ from typing import Any
 import tensorflow as tf
 
 from lil_tf import storage
+from lil_tf.captions.columns import ColumnFlags
 from lil_tf.captions.results import Result, checked_results, read_results
-from lil_tf.data.records import Records
 from lil_tf.errors import InputError
 from lil_tf.evaluation.comparison import compare
 from lil_tf.evaluation.matching import match
+from lil_tf.evaluation.references import holds_records, of_captions, of_records
 from lil_tf.evaluation.report import write_report
 from lil_tf.evaluation.tables import score_table
 from lil_tf.settings import LONG_ABOVE, PathLike, listed
+from lil_tf.vision.shards import is_shard
 
 _Results = PathLike | Sequence[PathLike] | Sequence[Result] | Mapping[str, Sequence[Result]]
 
@@ -27,22 +29,36 @@ def evaluate(
     *,
     results: _Results,
     data: PathLike,
-    split: str = "test",
+    split: str | None = None,
     out: PathLike | None = None,
     images: PathLike | None = None,
     long_above: float | str = LONG_ABOVE,
     no_meteor: bool = False,
+    kind: str | None = None,
+    encoding: str = "utf-8",
+    photo_column: str | None = None,
+    caption_column: str | Sequence[str] = (),
+    split_column: str | None = None,
 ) -> dict[str, Any]:
-    """Scores results against a split's references. Writes a report, if `out` is given.
+    """Scores results against references. Writes a report, if `out` is given.
 
     `results` is a file, several files, what `predict` returned, or several of those by name.
+    `data` is a folder of records, or captions in any form that `prepare` reads.
     Returns what scores.json holds, and the command's "table".
     """
     if long_above != "median" and (isinstance(long_above, str) or not 0 <= long_above < math.inf):
         raise InputError(f"--long-above is {long_above!r}; it must be a number, or median")
-    if images and not tf.io.gfile.isdir(images):
+    images = os.fspath(images or "")
+    if images and not (tf.io.gfile.isdir(images) or is_shard(images)):
         raise InputError(f"--images {images} is not a folder")
-    matched = match(_by_name(results), Records.open(os.fspath(data)).read(split), split)
+    files = _by_name(results)
+    if holds_records(path := os.fspath(data)):
+        references = of_records(path, split)
+    else:
+        flags = ColumnFlags(photo_column, listed(caption_column), split_column)
+        ids = {str(result["image_id"]) for own in files.values() for result in own}
+        references = of_captions(path, split, kind, encoding, flags, ids, images)
+    matched = match(files, references)
     for warning in matched.warnings:
         _log.warning("%s", warning)
 
@@ -57,8 +73,8 @@ def evaluate(
         comparison.long_above,
     )
     if out:
-        folder, subject = os.fspath(out), f"The {split} split of {os.fspath(data)}"
-        write_report(comparison, folder, subject=subject, images=os.fspath(images or ""))
+        folder, subject = os.fspath(out), f"{references.part.capitalize()} of {path}"
+        write_report(comparison, folder, subject=subject, images=images)
         _log.info("Wrote %s", storage.join(folder, "index.html"))
     return comparison.as_json() | {"table": score_table(comparison)}
 

@@ -158,8 +158,12 @@ def _count(
         own.update(truthfulness.content_tallies(captions, references))
         if any(named):
             own.update(truthfulness.invention_tallies(captions, named, detected))
+        if any(named) and not matched.detected:
+            del own["chair_i"], own["chair_s"]
     if not any(named):
         missing["Invented objects"] = "no reference names one of COCO's objects in English"
+    elif not matched.detected:
+        missing["CHAIR-i and CHAIR-s"] = "they need the detections in prepared records"
 
     try:
         if not with_meteor:

@@ -1,54 +1,40 @@
-"""Pairs results files with the photos of a split, and says what does not pair."""
+"""Pairs results files with the photos that have references, and says what does not pair."""
 
 import posixpath
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
-import numpy as np
-
 from lil_tf.captions.names import match_names
 from lil_tf.captions.results import Result
-from lil_tf.data.records import Record
 from lil_tf.errors import InputError
-
-
-class ScoredPhoto(NamedTuple):
-    """A record without its feature vectors, which would fill the memory."""
-
-    name: str
-    image_id: int | str
-    references: list[str]
-    boxes: np.ndarray  # [K, 4]
-    labels: np.ndarray  # [K]
+from lil_tf.evaluation.references import References, ScoredPhoto
 
 
 class Matched(NamedTuple):
     photos: list[ScoredPhoto]  # Those that every file has.
     systems: dict[str, list[Result]]  # By a short name for the file; one result a photo.
     warnings: list[str]
+    detected: bool = True  # Whether a detector has seen the photos.
 
 
-def match(files: Mapping[str, Sequence[Result]], records: Iterable[Record], split: str) -> Matched:
+def match(files: Mapping[str, Sequence[Result]], references: References) -> Matched:
     """files: each path's results. A result names its photo by id, or as a caption file would."""
-    photos = [
-        ScoredPhoto(r.name, r.image_id, r.captions, r.features.boxes, r.features.labels)
-        for r in records
-    ]
+    photos, part, detected = references
     found, warnings = [], []
     for path, results in files.items():
         own, strangers = _by_photo(path, results, _indices(results, photos))
         if not own:
             has = f"has {_some(strangers)}" if strangers else "is empty"
             raise InputError(
-                f"{path} has no photo of the {split} split. The file {has}, and the split has "
+                f"{path} has no photo of {part}. The file {has}, and --data has "
                 f"{_some([photo.image_id for photo in photos])}. Check --data and --split."
             )
         if strangers:
-            warnings.append(f"{path} has {_some(strangers)} outside the {split} split: ignored.")
+            warnings.append(f"{path} has {_some(strangers)} outside {part}: ignored.")
         if absent := [photo.image_id for index, photo in enumerate(photos) if index not in own]:
-            warnings.append(f"{path} misses {_some(absent)} of the {split} split.")
+            warnings.append(f"{path} misses {_some(absent)} of {part}.")
         found.append(own)
 
     shared = [index for index in range(len(photos)) if all(index in own for own in found)]
@@ -56,12 +42,12 @@ def match(files: Mapping[str, Sequence[Result]], records: Iterable[Record], spli
         raise InputError("no photo is in every results file, so they cannot be compared.")
     if len(shared) < len(photos):
         warnings.append(
-            f"Scores cover {len(shared):,} of the split's {len(photos):,} photos, "
+            f"Scores cover {len(shared):,} of {len(photos):,} photos, "
             "and do not compare with scores on all of them."
         )
     names = _short_names(list(files))
     systems = {name: [own[i] for i in shared] for name, own in zip(names, found, strict=True)}
-    return Matched([photos[index] for index in shared], systems, warnings)
+    return Matched([photos[index] for index in shared], systems, warnings, detected)
 
 
 def _indices(results: Sequence[Result], photos: Sequence[ScoredPhoto]) -> dict[str, int]:

@@ -27,6 +27,7 @@ from lil_tf.evaluation.triplets import TRIPLET_METRICS
 from lil_tf.vision.contents import Unreadable, read_photo
 from lil_tf.vision.labels import LABELS
 from lil_tf.vision.previews import small_jpeg
+from lil_tf.vision.shards import photos_at
 
 _CASES = 6
 _THUMBNAIL_SIDE = 400
@@ -38,7 +39,7 @@ class _Thumbnail(NamedTuple):
 
 
 def write_report(comparison: Comparison, out: str, *, subject: str, images: str | None) -> None:
-    """subject: what was scored, for the heading. images: the folder of the photos, if at hand."""
+    """subject: what was scored, for the heading. images: where the photos are, if at hand."""
     storage.write_json(storage.join(out, "scores.json"), comparison.as_json())
     storage.write_bytes(storage.join(out, "captions.csv"), tables.caption_table(comparison))
 
@@ -51,7 +52,9 @@ def write_report(comparison: Comparison, out: str, *, subject: str, images: str 
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(figure=tables.figure, metric_title=tables.title)
+    environment.filters.update(
+        figure=tables.figure, metric_title=tables.title, meaning=tables.meaning
+    )
     page = environment.get_template("report.html").render(
         comparison=comparison,
         subject=subject,
@@ -122,11 +125,13 @@ def _noun_counts(comparison: Comparison) -> dict[str, list[int]]:
     }
 
 
-def _thumbnails(folder: str, names: Iterable[str]) -> dict[str, _Thumbnail]:
-    thumbnails = {}
+def _thumbnails(images: str, names: Iterable[str]) -> dict[str, _Thumbnail]:
+    photos, thumbnails = photos_at(images), {}
     for name in names:
         try:
-            thumbnails[name] = _thumbnail(read_photo(storage.join(folder, name)))
+            if name not in photos:
+                raise Unreadable(f"it is not in {images}")
+            thumbnails[name] = _thumbnail(read_photo(photos[name]))
         except Unreadable as error:
             logging.getLogger("lil_tf").warning("The report goes without %s: %s", name, error)
     return thumbnails

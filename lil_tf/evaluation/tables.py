@@ -21,12 +21,40 @@ _TITLES = {
     "noun_recall": "Noun recall",
     "noun_repeat_rate": "Noun repeats",
 }
+_MEANINGS = {
+    "Bleu_1": "The share of a caption's words that a reference has, less if it is too short.",
+    "Bleu_2": "The same, for words and pairs of words.",
+    "Bleu_3": "The same, for runs of up to three words.",
+    "Bleu_4": "The same, for runs of up to four words.",
+    "METEOR": "Words shared with a reference, allowing for stems, synonyms and paraphrases.",
+    "ROUGE_L": "The longest series of words that a reference has in the same order.",
+    "CIDEr": "Agreement with all references, with rare phrases counting most. It can pass 100.",
+    "length": "The mean number of words in a caption.",
+    "distinct": "Different captions in 100 photos.",
+    "content_precision": "The share of a caption's content words that some reference has.",
+    "content_recall": "The share of the references' content words that the caption has.",
+    "chair_i": "The share of named objects that no reference names and the detector did not see.",
+    "chair_s": "The share of captions with such an object.",
+    "chair_i_references": "The share of named objects that no reference names.",
+    "invented_people": "Of photos whose references name nobody, the share captioned with a person.",
+    "CIDEr_least_sure": "CIDEr of the quarter of the captions with the lowest confidence.",
+    "CIDEr_surest": "CIDEr of the quarter with the highest.",
+    "noun_precision": "The share of a caption's nouns that some reference has.",
+    "noun_recall": "The share of the references' nouns that the caption has.",
+    "noun_repeat_rate": "The share of captions that use some noun twice.",
+}
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def title(metric: str) -> str:
     plain = metric.replace("triplet_recall_", "R@").replace("Bleu", "BLEU").replace("_", "-")
     return _TITLES.get(metric, plain)
+
+
+def meaning(metric: str) -> str:
+    if (top := metric.removeprefix("triplet_recall_")) != metric:
+        return f"How often the object's rank is {top} or better."
+    return _MEANINGS[metric]
 
 
 def figure(value: float, metric: str, sign: str = "") -> str:

@@ -11,6 +11,7 @@ from lil_tf.data.records import Records
 from lil_tf.errors import InputError
 from lil_tf.evaluation.comparison import Comparison, compare
 from lil_tf.evaluation.matching import match
+from lil_tf.evaluation.references import of_records
 from lil_tf.evaluation.report import write_report
 from lil_tf.evaluation.tally import Estimate
 from lil_tf.inference.captioner import Captioner
@@ -38,7 +39,7 @@ def judge(records: Records, parent: Run, home: Home, images: str | None) -> dict
             (previous := load_run(home.previous)).check_features(records, records.folder)
             runs["previous"] = previous
         results = {name: _results(run, records) for name, run in runs.items()}
-        matched = match(results, records.read("test"), "test")
+        matched = match(results, of_records(records.folder, "test"))
         comparison = compare(matched, long_above=None, with_meteor=False)
         write_report(comparison, home.report, subject="The held-out photos", images=images)
 

@@ -67,6 +67,13 @@ def shards_at(path: str) -> Shards | None:
     return Shards({name: storage.join(path, name) for name in names}) if names else None
 
 
+def photos_at(path: str) -> Mapping[str, str | bytes]:
+    """By name: the paths of a folder's photos, or the bytes of those in shards."""
+    if (shards := shards_at(path)) is not None:
+        return shards
+    return {name: storage.join(path, name) for name in list_folder(path).photos}
+
+
 def is_shard(path: str) -> bool:
     return path.lower().endswith(".tar")
 

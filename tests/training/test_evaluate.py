@@ -336,3 +336,57 @@ def test_the_page_holds_upright_photos_with_boxes_and_names_the_rest(evaluate, t
     box = {"class": "box", "style": "left: 10.0%; top: 20.0%; width: 40.0%; height: 80.0%"}
     assert ("div", box) in page.tags
     assert re.search(r"(?s)Best cases.*\sdog\s.*0\.jpg.*Worst cases.*1\.jpg.*Others", page.text)
+
+
+def rows_of(line, header=""):
+    pairs = ((photo, text) for photo, texts in enumerate(REFERENCES) for text in texts)
+    return header + "".join(line.format(photo=photo, text=text) + "\n" for photo, text in pairs)
+
+
+def coco_file():
+    images = [{"id": photo, "file_name": f"p{39 - photo}.jpg"} for photo in range(40)]
+    rows = [{"image_id": i, "caption": text} for i, own in enumerate(REFERENCES) for text in own]
+    return json.dumps({"images": images, "annotations": rows})
+
+
+@pytest.mark.parametrize(
+    ("content", "flags"),
+    [
+        (rows_of("Images/{photo}.jpg#0\t{text}"), []),
+        (rows_of("{photo},{text}"), []),
+        (coco_file(), []),
+        (rows_of("{photo}.jpg,{text},test", "image,caption,split\n0.jpg,No,train\n"), []),
+        (rows_of("{photo}.jpg,{text},A long one", "image,caption,description\n"), []),
+        (rows_of("{photo}.jpg,No,{text}", "image,caption,description\n"), ["--kind=description"]),
+        (rows_of("{photo}.jpg;Né;{text}"), ["--caption-column=3", "--encoding=cp1252"]),
+    ],
+    ids=range(7),
+)
+def test_a_caption_file_needs_no_prepare(evaluate, tmp_path, content, flags):
+    (tmp_path / "captions").write_text(content, "cp1252")
+    scores = evaluate({"ours": numbered(CAPTIONS)}, "--data", tmp_path / "captions", *flags)
+    assert scores["all"] == pytest.approx(pycocoevalcap_scores(REFERENCES, CAPTIONS, range(40)))
+    assert scores["warnings"] == []
+    own = scores["results"]["ours"]["all"]
+    assert own["chair_i"] is None and own["chair_i_references"]
+    assert "detections" in scores["missing"]["CHAIR-i and CHAIR-s"]
+
+
+def test_a_folder_of_text_files_may_be_the_references(evaluate, tmp_path, capsys):
+    for photo in range(3):
+        (tmp_path / f"{photo}.jpg").touch()
+        (tmp_path / f"{photo}.txt").write_text("\n".join(REFERENCES[photo]))
+    files = {"ours": numbered(CAPTIONS[:3])}
+    scores = evaluate(files, "--data", tmp_path)
+    assert scores["all"] == pytest.approx(pycocoevalcap_scores(REFERENCES, CAPTIONS, range(3)))
+    evaluate(files, "--data", tmp_path, "--split", "val", code=1)
+    assert "has no val split. It has: none. See --split all" in capsys.readouterr().err
+
+
+def test_each_metric_in_a_table_is_explained_below_it(evaluate):
+    evaluate({"ours": [r | {"confidence": 1, "triplets": []} for r in numbered(CAPTIONS)]})
+    page = evaluate.read("index.html")
+    explained = dict(re.findall(r"<dt>(.+?)</dt> <dd>(.+?)</dd>", page))
+    headings = re.findall(r"<th>(.+?)</th>", "".join(re.findall(r"<thead>.*", page)))
+    assert set(headings) - {"Results"} == set(explained)
+    assert "the share captioned with a person" in explained["Invented people"]
