@@ -1,14 +1,21 @@
-"""Keeps a second command out of a folder that one is writing."""
+"""Keeps a second command out of a folder that one is writing, or has it wait its turn."""
 
+import errno
+import logging
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from lil_tf.errors import InputError
+
+_NO_LOCKS = (errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP)  # From some NFS and SMB mounts.
+_GLANCE_SECONDS = 0.2  # Long enough to outlast another command's look at a lock's file.
+_TURN_SECONDS = 120
 
 
 @contextmanager
@@ -44,15 +51,38 @@ def exclusive(folder: str, name: str, worker: int = 0, workers: int = 1) -> Iter
 
 
 @contextmanager
-def _held(file: Path, busy: str) -> Iterator[None]:
+def in_turn(folders: Iterable[str]) -> Iterator[None]:
+    """Waits until no other process is changing captions in these folders, given as real paths.
+
+    Outer folders are taken first, so two processes never wait for each other.
+    """
+    with ExitStack() as stack:
+        for folder in sorted(set(folders)):
+            if os.access(folder, os.W_OK):  # Elsewhere nothing can be changed.
+                busy = f"another lil-tf has held {folder} for too long. Stop it, and try again."
+                stack.enter_context(_held(Path(folder, ".lil-tf.lock"), busy, _TURN_SECONDS))
+        yield
+
+
+@cache
+def _warn_of_no_locks(cause: str | None) -> None:
+    logging.getLogger("lil_tf").warning(
+        f"Warning: this file system has no locks ({cause}), so run one command at a time on it."
+    )
+
+
+@contextmanager
+def _held(file: Path, busy: str, seconds: float = _GLANCE_SECONDS) -> Iterator[None]:
     lock = FileLock(file)
     try:
-        lock.acquire(timeout=0.2)  # Long enough to outlast another command's look at this file.
+        lock.acquire(timeout=seconds, poll_interval=0.005)
     except Timeout:
         raise InputError(busy) from None
     except OSError as error:
-        cause = "it is a file, and must be a folder" if os.path.isfile(file.parent) else None
-        raise InputError(f"cannot write to {file.parent}: {cause or error.strerror}") from None
+        if error.errno not in _NO_LOCKS:
+            cause = "it is a file, and must be a folder" if os.path.isfile(file.parent) else None
+            raise InputError(f"cannot write to {file.parent}: {cause or error.strerror}") from None
+        _warn_of_no_locks(error.strerror)
     try:
         yield
     finally:

@@ -1,3 +1,4 @@
+import errno
 import os
 import subprocess
 import sys
@@ -5,7 +6,7 @@ import sys
 import pytest
 
 from lil_tf.errors import InputError
-from lil_tf.locks import exclusive
+from lil_tf.locks import exclusive, in_turn
 
 HOLDER = """
 import sys
@@ -58,3 +59,17 @@ def test_a_remote_folder_has_no_lock(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with exclusive("ram://run", "fit"), exclusive("ram://run", "fit"):
         assert not os.listdir(tmp_path)
+
+
+@pytest.mark.parametrize("code", [errno.ENOLCK, errno.ENOTSUP])
+def test_a_mount_without_locks_gets_one_warning_and_the_work_goes_on(tmp_path, monkeypatch, code):
+    def refuse(*_):
+        raise OSError(code, os.strerror(code))
+
+    warnings = []
+    monkeypatch.setattr("fcntl.flock", refuse)
+    monkeypatch.setattr("logging.Logger.warning", lambda _, message: warnings.append(message))
+    with exclusive(str(tmp_path), "fit"), in_turn([str(tmp_path)]):
+        (tmp_path / "work").touch()
+    assert os.listdir(tmp_path) == ["work"]
+    assert len(warnings) == 1 and "has no locks" in warnings[0]
