@@ -11,9 +11,9 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from lil_tf.errors import InputError
+from lil_tf.lazy import tf
 
 PARTIAL_SUFFIX = ".partial"
 

@@ -1,6 +1,10 @@
 """Caption files and split lists as text, within the limits."""
 
+import os
+
+from lil_tf.documents import is_local
 from lil_tf.errors import InputError
+from lil_tf.lazy import tf
 from lil_tf.limits import MAX_CAPTION_FILE_BYTES
 
 # JSON often comes as one line, and takes many times its size once it is parsed.
@@ -25,15 +29,14 @@ def read_text(path: str, encoding: str) -> str:
 
 
 def read_content(path: str) -> bytearray:
-    import tensorflow as tf  # It takes seconds, and nothing else here needs it.
-
     content, line_start = bytearray(), 0
     try:
-        if tf.io.gfile.stat(path).length > MAX_CAPTION_FILE_BYTES:
+        size = os.path.getsize(path) if is_local(path) else tf.io.gfile.stat(path).length
+        if size > MAX_CAPTION_FILE_BYTES:
             raise InputError(
                 f"{path} is larger than the limit of {MAX_CAPTION_FILE_BYTES >> 20} MiB"
             )
-        with tf.io.gfile.GFile(path, "rb") as file:
+        with (open if is_local(path) else tf.io.gfile.GFile)(path, "rb") as file:
             while block := file.read(_BLOCK_BYTES):
                 if after_break := 1 + max(block.rfind(b"\n"), block.rfind(b"\r")):
                     line_start = len(content) + after_break
@@ -43,6 +46,10 @@ def read_content(path: str) -> bytearray:
                         f"{path} has a line longer than the limit of {_MAX_LINE_BYTES >> 20} MiB. "
                         "Save it with one caption a line, as CSV or JSON Lines."
                     )
+    except FileNotFoundError:
+        raise InputError(f"{path} does not exist") from None
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
     except tf.errors.NotFoundError:
         raise InputError(f"{path} does not exist") from None
     except tf.errors.OpError as error:

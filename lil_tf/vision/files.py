@@ -8,10 +8,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-import tensorflow as tf
-
 from lil_tf import storage
 from lil_tf.errors import InputError
+from lil_tf.lazy import tf
 from lil_tf.vision.endings import PHOTO_ENDINGS
 
 # What a user may take for a photo, and would miss.

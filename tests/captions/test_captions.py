@@ -182,7 +182,7 @@ def test_a_caption_over_the_limit_is_skipped_not_clipped():
 def test_a_file_over_the_limit_is_refused_unread(tmp_path, monkeypatch):
     with open(tmp_path / "huge.txt", "wb") as file:
         file.truncate(MAX_CAPTION_FILE_BYTES + 1)
-    monkeypatch.setattr("tensorflow.io.gfile.GFile", None)
+    monkeypatch.setattr("lil_tf.captions.text_file.open", None, raising=False)
     with pytest.raises(InputError, match="huge.txt is larger than the limit of 512 MiB"):
         read_captions(str(tmp_path / "huge.txt"))
 
