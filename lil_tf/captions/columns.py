@@ -113,14 +113,14 @@ class Table:
         files = self.mostly(columns, lambda value: looks_like_photo(name_in(value)))
         named = self.headed(columns, headings.PHOTO)
         if files or named:  # Row numbers and counts fit photos such as 1.jpg by chance.
-            counts = self.mostly(columns, lambda value: name_in(value).isdecimal())
+            counts = set(self.mostly(columns, lambda value: name_in(value).isdecimal()))
             columns = [column for column in columns if column in named or column not in counts]
         names = {column: list(map(name_in, self.sample[column].values())) for column in columns}
         photos = {c: [own[0] for own in map(find, names[c]) if len(own) == 1] for c in columns}
         most = max(map(len, photos.values()), default=0)
         finding = [column for column in columns if 2 * len(photos[column]) > most]
         ids = [column for column in columns if plain(self.headings[column]) in ("id", "key")]
-        for better in (finding, files, named, ids):
+        for better in map(set, (finding, files, named, ids)):
             columns = [column for column in columns if column in better] or columns
         # A name beside its path or its address is no choice.
         if len({tuple(photos[c] or (path_parts(n)[-1] for n in names[c])) for c in columns}) != 1:

@@ -24,7 +24,7 @@ from lil_tf.captions.rows import read_rows
 from lil_tf.errors import InputError
 
 _OPENS_CAPTION = re.compile(r"(An?|The) ")
-_OPEN_LIST = re.compile(r"""\s*\[\s*['"{\[].*[^\]]""", re.S)
+_OPENS_LIST = re.compile(r"""\[\s*['"{\[]""")
 
 
 def read_table(
@@ -84,7 +84,7 @@ def read_cells(
             yield Skipped("rows whose cells do not fit the columns", row.shown)
             continue
         cells: dict[int, str | Repeated] = dict(enumerate(row.values))
-        if spare := [row.values[column] for column in unheaded if cells.get(column)]:
+        if spare := list(filter(None, row.values[after.start : after.start + len(unheaded)])):
             first = row.values[chosen[0]]
             more = [] if flags.captions else [text for text in spare if _is_phrase(text, first)]
             if not several and any(text[0].isupper() != first[:1].isupper() for text in more):
@@ -121,20 +121,20 @@ def _usual_width(rows: list[Row]) -> int:
 
 def _mended(row: Row, start: int, several: bool) -> Row:
     """Joins again what the separator surely split: "A dog, running", "3,5 kilos" or a list."""
-    cells, several = row.cells[: start + 1], several or row.separator == "|"
+    several |= row.separator == "|"
+    groups = [[cell] for cell in row.cells[: start + 1]]
     for cell in row.cells[start + 1 :]:
+        first, last = groups[-1][0][:200].strip(), groups[-1][-1].rstrip()
         spaced = re.match(r" +\S", cell) and not (several and _OPENS_CAPTION.match(cell.lstrip()))
-        number = re.fullmatch(r"\d,\d", cells[-1][-1:] + row.separator + cell[:1])
-        goes_on = spaced or number or _OPEN_LIST.fullmatch(cells[-1])
-        if (
-            goes_on
-            and is_prose(cells[-1].strip())
-            and not any(map(looks_like_photo, (cells[-1], cell)))
+        number = re.fullmatch(r"\d,\d", groups[-1][-1][-1:] + row.separator + cell[:1])
+        in_list = _OPENS_LIST.match(first) and not last.endswith("]")
+        if (in_list or (spaced or number) and is_prose(first)) and not any(
+            map(looks_like_photo, (first, cell))
         ):
-            cells[-1] += row.separator + cell
+            groups[-1].append(cell)
         else:
-            cells.append(cell)
-    return Row(row.line, cells, row.separator)
+            groups.append([cell])
+    return Row(row.line, list(map(row.separator.join, groups)), row.separator)
 
 
 def _is_phrase(text: str, caption: str) -> bool:
