@@ -53,6 +53,8 @@ def evaluate(
         raise InputError(f"--images {images} is not a folder")
     files = _by_name(results)
     if holds_records(path := os.fspath(data)):
+        if kind or photo_column or caption_column or split_column:
+            raise InputError(f"--kind and the column flags are for captions, and {path} is records")
         references = of_records(path, split)
     else:
         flags = ColumnFlags(photo_column, listed(caption_column), split_column)

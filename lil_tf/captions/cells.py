@@ -95,8 +95,8 @@ def captions_in(value: Any, word_lists: bool = False, depth: int = 0) -> Iterato
         bad = any(means(REJECTED, str(key)) and truth(mark) for key, mark in value.items())
         yield from [MARKED_BAD] if bad else captions_in(_caption_field(value), True, depth + 1)
     elif is_conversation(value):  # Later answers are to other questions: "What colour is it?"
-        first, *later = answers(value) or [Unusable("conversations with no answer")]
-        yield from [first, *[Unusable("answers after a conversation's first")] * len(later)]
+        yield said[0] if (said := answers(value)) else Unusable("conversations with no answer")
+        yield from [Unusable("answers after a conversation's first")] * (len(said) - 1)
     elif word_lists and _is_word_list(value):
         yield _NEEDLESS_SPACE.sub("", " ".join(w for w in value if not _MARKER.fullmatch(w)))
     else:

@@ -59,7 +59,7 @@ def is_prose(value: Any) -> bool:
 class Table:
     """Columns are judged by a sample of rows from all over it."""
 
-    def __init__(self, path: str, names: dict[Column, str], entries: Sequence[Entry]) -> None:
+    def __init__(self, path: str, names: Mapping[Any, str], entries: Sequence[Entry]) -> None:
         self.path, self.entries = path, entries
         self.headings = names  # "" for a column that has none.
         self.sample: dict[Column, dict[int, Any]] = {column: {} for column in names}

@@ -11,7 +11,7 @@ from lil_tf.captions.columns import ColumnFlags, Entry, Finder, Table, known_hea
 from lil_tf.captions.conversations import is_conversation, photos_shown
 from lil_tf.captions.entries import Caption, Skipped, excerpt
 from lil_tf.captions.headings import PHOTO, means, split_spelled
-from lil_tf.captions.json_values import Item, each, flat, numbered, parse_json
+from lil_tf.captions.json_values import each, flat, numbered, parse_json
 from lil_tf.captions.names import looks_like_photo
 from lil_tf.captions.rows import read_rows
 from lil_tf.errors import InputError
@@ -70,7 +70,7 @@ class _Search:
                 for inner in filter(_holds_rows, each(values)):
                     self.visit(inner, f"{place} {excerpt(key)}".strip(), (*keys, key), depth + 1)
 
-    def _add(self, row: Item | Skipped, keys: tuple[str, ...]) -> None:
+    def _add(self, row: Any, keys: tuple[str, ...]) -> None:
         if isinstance(row, Skipped):
             self.skipped.append(row)
         else:

@@ -9,7 +9,7 @@ from itertools import combinations
 from urllib.parse import unquote
 
 from lil_tf.captions.entries import Skipped, excerpt
-from lil_tf.vision.endings import PHOTO_ENDINGS
+from lil_tf.vision.files import PHOTO_ENDINGS
 
 _PHOTO_ENDING = re.compile(rf"({'|'.join(map(re.escape, PHOTO_ENDINGS))})(#\d+)?$", re.I)
 _COCO_PREFIX = re.compile(r"^coco_[a-z]+\d{4}_(?=\d{12}$)")  # Results give the number alone.

@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from lil_tf.captions.columns import ColumnFlags, Entry, Table
 from lil_tf.captions.entries import Caption, Skipped, excerpt
@@ -11,15 +10,13 @@ from lil_tf.captions.headings import Rank, caption_rank, split_spelled
 from lil_tf.captions.json_values import flat, parse_json
 from lil_tf.captions.rows import read_rows
 from lil_tf.captions.text_file import as_text
-
-if TYPE_CHECKING:
-    from lil_tf.vision.shards import Shards
+from lil_tf.vision.shards import Shards
 
 _PHOTO = "(photo)"
 
 
 def read_shards(
-    path: str, shards: "Shards", encoding: str, flags: ColumnFlags
+    path: str, shards: Shards, encoding: str, flags: ColumnFlags
 ) -> Iterator[Caption | Skipped]:
     """--caption-column names a key of the JSON files, which then speak for every photo."""
     endings = [".json"] if flags.captions else [".txt", ".caption", ".caption.txt", ".json"]

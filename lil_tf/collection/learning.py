@@ -10,6 +10,7 @@ from lil_tf.captions.cells import Unusable, captions_in
 from lil_tf.captions.columns import ColumnFlags, Finder
 from lil_tf.captions.entries import Caption, Skipped, excerpt
 from lil_tf.captions.headings import split_spelled
+from lil_tf.captions.takeout import read_takeout
 from lil_tf.captions.text_file import read_text
 from lil_tf.errors import InputError
 from lil_tf.settings import SIDECARS
@@ -29,12 +30,13 @@ def read_folder(
     metadata.sort(key=lambda f: (_METADATA.index(posixpath.basename(f).lower()), f.count("/")))
     texts = [file for file in files if file.lower().endswith((*SIDECARS, ".captions"))]
     sidecars = [file for file in texts if find(posixpath.splitext(file)[0])]
-    if not metadata and not sidecars:
+    described = list(read_takeout(root, files, find))
+    if not metadata and not sidecars and not described:
         metadata = [_only_table(root, files)]
 
     groups = [list(_read_metadata(root, file, encoding, flags, find)) for file in metadata]
     groups.append(list(_read_sidecars(root, sidecars, encoding)))
-    entries = list(_first_says(groups, find))
+    entries = list(_first_says([*groups, described], find))
     strays = sorted(set(texts).difference(sidecars, metadata))
     entries += [Skipped("text files whose photo is absent", excerpt(file)) for file in strays]
     return entries if flags.no_split else _split_by_folder(entries)

@@ -11,8 +11,11 @@ from typing import NamedTuple
 from lil_tf import storage
 from lil_tf.errors import InputError
 from lil_tf.lazy import tf
-from lil_tf.vision.endings import PHOTO_ENDINGS
 
+PHOTO_ENDINGS = (
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".gif", ".bmp"),
+    *(".heic", ".heif", ".hif", ".avif", ".tif", ".tiff"),
+)
 # What a user may take for a photo, and would miss.
 _PASSED_OVER = {
     "camera raw files": ".3fr .arw .cr2 .cr3 .crw .dcr .dng .erf .iiq .kdc .mef .mos .mrw .nef .nrw"

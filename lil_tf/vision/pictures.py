@@ -134,7 +134,10 @@ def _open(content: bytes, plugins: list[tuple[str, bytes, str]]) -> Image.Image 
     """Reads the header alone."""
     for name, opening, plugin in plugins:
         if re.match(opening, content, re.DOTALL):
-            return _opened(content, name, pkgutil.resolve_name(plugin))
+            try:
+                return _opened(content, name, pkgutil.resolve_name(plugin))
+            except ImportError as error:
+                raise Unreadable(f"{name} needs {error.name}, which is not installed") from None
     return None
 
 

@@ -7,10 +7,9 @@ from contextlib import contextmanager
 from itertools import groupby
 from typing import Any, NamedTuple
 
-import tensorflow as tf
-
 from lil_tf import storage
 from lil_tf.errors import InputError
+from lil_tf.lazy import tf
 from lil_tf.limits import MAX_PHOTO_BYTES
 from lil_tf.vision.files import Listing, list_folder
 

@@ -3,7 +3,6 @@ import json
 import pytest
 
 from lil_tf.captions.names import NameIndex
-from lil_tf.captions.takeout import read_takeout
 from lil_tf.data.captions import read_captions
 from lil_tf.errors import InputError
 
@@ -34,8 +33,10 @@ def test_a_description_finds_its_photo(tmp_path, sidecar, title, photo):
     (tmp_path / "Trip").mkdir()
     for name, fields in files.items():
         (tmp_path / name).write_text(json.dumps(fields))
-    find = NameIndex(f"Trip/{name}" for name in ("a.jpg", "b.jpg", photo)).matches
-    found = [(find(c.photo), c.text) for c in read_takeout(str(tmp_path), list(files), find)]
+    photos = [f"Trip/{name}" for name in ("a.jpg", "b.jpg", photo)]
+    for name in photos:
+        (tmp_path / name).touch()
+    found = [(NameIndex(photos).matches(c.photo), c.text) for c in read_captions(str(tmp_path))[0]]
     assert found == [([f"Trip/{photo}"], "A café")]
 
 
@@ -43,3 +44,11 @@ def test_an_albums_file_points_to_its_folder(tmp_path):
     (tmp_path / "metadata.json").write_text(json.dumps(ALBUM))
     with pytest.raises(InputError, match="Takeout's, give its folder"):
         read_captions(str(tmp_path / "metadata.json"))
+
+
+def test_json_that_cannot_be_read_stops_nothing(tmp_path):
+    for name, text in {"a.jpg": "", "a.txt": "A dog", "a.json": "{", "a.jpg.json": "{"}.items():
+        (tmp_path / name).write_text(text)
+    captions, skipped = read_captions(str(tmp_path))
+    assert [caption.text for caption in captions] == ["A dog"]
+    assert skipped == [("JSON sidecars that cannot be read", "a.jpg.json")]

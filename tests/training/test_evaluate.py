@@ -280,6 +280,7 @@ def test_missing_and_foreign_photos_are_named_and_all_files_lose_them(evaluate, 
         ({"a": []}, [], "is empty"),
         ({"a": numbered(["x"]), "b": numbered(["x", "y"])[1:]}, [], "no photo is in every"),
         ({"a": numbered(["x"])}, ["--split", "val"], "has no val split"),
+        ({"a": numbered(["x"])}, ["--caption-column", "2"], "is records"),
         ({"a": numbered(["x"])}, ["--images", "ram://absent"], "is not a folder"),
     ],
 )

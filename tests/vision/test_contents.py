@@ -2,6 +2,7 @@ import contextlib
 import io
 import os
 import struct
+import sys
 
 import numpy as np
 import pillow_heif
@@ -276,3 +277,10 @@ def test_a_photo_with_no_colours_to_convert_keeps_its_bytes(saved, noise, mode, 
 def test_a_truncated_photo_with_a_profile_is_called_so(decode, saved, noise):
     content = saved(noise, "JPEG", icc_profile=SWAPPED)[:-99]
     assert decode(read_photo(content))[1].startswith("truncated")
+
+
+def test_without_the_heic_decoder_only_heic_is_refused(stored, noise, monkeypatch):
+    heic = stored(noise, "HEIC")
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    assert refusal(heic) == "HEIC needs pillow_heif, which is not installed"
+    assert read_photo(stored(noise, "TIFF"))

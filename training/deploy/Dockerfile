@@ -1,6 +1,7 @@
 # lil-tf for Vertex AI, whose prebuilt images stop at TensorFlow 2.17. From the repository's root:
 #   docker build --platform linux/amd64 -f training/deploy/Dockerfile -t lil-training .
 # For GPUs, add: --build-arg EXTRAS='[gpu]'
+# The image holds pillow-heif's wheel, which is under the GPL: see docs/photos.md before passing it on.
 FROM python:3.11-slim
 
 ARG EXTRAS=""
