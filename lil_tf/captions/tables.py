@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from itertools import takewhile
 from statistics import multimode
+from typing import Any
 
 from lil_tf.captions import headings
 from lil_tf.captions.cells import word_count
 from lil_tf.captions.columns import (
     SAMPLE_ROWS,
     ColumnFlags,
+    Columns,
     Entry,
     Finder,
     Table,
@@ -56,44 +57,73 @@ def read_cells(
     names = [re.sub(r"^Unnamed: \d+$", "", name) for name in written] or [""] * _usual_width(rows)
     padded = names + [""] * (max(len(row.cells) for row in rows) - len(names))
     offered = dict(enumerate(padded if flags.captions or flags.photo else names))
-    sample = [
-        Entry("", dict(enumerate(row.values))) for row in rows[:: 1 + len(rows) // SAMPLE_ROWS]
-    ]
+    sample = [Entry("", dict(enumerate(r.values))) for r in rows[:: 1 + len(rows) // SAMPLE_ROWS]]
     columns = Table(path, offered, sample).choose(flags, find)
 
-    chosen, others = sorted(map(int, columns.captions)), [columns.photo, *columns.splits]
-    width = max(len(names), 1 + max(map(int, chosen + others)))
-    last = len(chosen) == width - chosen[0]
-    several = any(re.search(r"[s\d]$", padded[column]) for column in chosen)
-    # A program that writes empty headings also quotes its cells, so the cells below them are real.
-    room = max(width, len(header.cells) if header else 0)
-    after = range(chosen[-1] + 1 if header else width, len(padded))
-    unheaded = list(takewhile(lambda column: not padded[column] and column not in others, after))
-    entries = []
+    layout, entries = _Layout(path, header, names, columns, len(flags.captions)), []
     for row in rows:
-        least = 1 + max(int(columns.photo), chosen[0])
-        if len(row.values) > width and row.separator != "\t":
-            row, least = _mended(row, chosen[0], several), least if last else width
-            spare = row.values[room:]
-            doubtful = last and row.separator == "," and not all(map(_OPENS_CAPTION.match, spare))
-            if doubtful and (len(flags.captions), len(chosen)) != (1, 1):
-                raise _doubt(path, row, chosen, len(row.values) - width)
-            if doubtful or (width == 2 and not last):
-                row = row.joined(chosen[0], len(spare))
-        if len(row.cells) < least or (len(row.values) > room and not last):
+        if (fitted := layout.fitted(row)) is None:
             yield Skipped("rows whose cells do not fit the columns", row.shown)
             continue
-        cells: dict[int, str | Repeated] = dict(enumerate(row.values))
-        if spare := list(filter(None, row.values[after.start : after.start + len(unheaded)])):
-            first = row.values[chosen[0]]
-            more = [] if flags.captions else [text for text in spare if _is_phrase(text, first)]
-            if not several and any(text[0].isupper() != first[:1].isupper() for text in more):
-                raise _doubt(path, row, chosen, len(spare))
-            yield from [Skipped("cells with no heading", row.shown)] * (len(spare) - len(more))
-            cells[chosen[-1]] = Repeated(filter(None, [cells[chosen[-1]], *more]))
+        cells, notes = layout.cells(fitted)
+        yield from [Skipped("cells with no heading", row.shown) for _ in range(notes)]
         entries.append(Entry(f"line {row.line}", cells))
-    known = {column: padded[column] for column in range(width)}
-    yield from read_rows(Table(path, known, entries), columns)
+    yield from read_rows(Table(path, dict(enumerate(padded[: layout.width])), entries), columns)
+
+
+class _Layout:
+    """What to make of a row with more cells than headings. docs/data.md has examples."""
+
+    def __init__(
+        self, path: str, header: Row | None, names: list[str], columns: Columns, flagged: int
+    ) -> None:
+        self._path, self._flagged, self._photo = path, flagged, int(columns.photo)
+        self._captions = sorted(map(int, columns.captions))
+        taken = {self._photo, *self._captions, *map(int, columns.splits)}
+        self.width = max(len(names), 1 + max(taken))
+        self._last = len(self._captions) == self.width - self._captions[0]
+        self._several = any(re.search(r"[s\d]$", "".join(names[c : c + 1])) for c in self._captions)
+        # A program that writes empty headings also quotes its cells, so those below them are real.
+        self._room = max(self.width, len(header.cells) if header else 0)
+        start = self._captions[-1] + 1 if header else self.width
+        used = (c for c in range(start, self.width) if c in taken or any(names[c : c + 1]))
+        self._unheaded = slice(start, next(used, None))
+
+    def fitted(self, row: Row) -> Row | None:
+        """With a caption's own separators put back, or None if its cells have shifted."""
+        first = self._captions[0]
+        least = 1 + max(self._photo, first)
+        if len(row.values) > self.width and row.separator != "\t":
+            row, least = _mended(row, first, self._several), least if self._last else self.width
+            spare = row.values[self._room :]
+            sure = row.separator != "," or all(map(_OPENS_CAPTION.match, spare))
+            doubtful = self._last and not sure
+            if doubtful and self._flagged != 1:
+                raise self._doubt(row)
+            if doubtful or (self.width == 2 and not self._last):
+                row = row.joined(first, len(spare))
+        fits = len(row.cells) >= least and (self._last or len(row.values) <= self._room)
+        return row if fits else None
+
+    def cells(self, row: Row) -> tuple[dict[int, Any], int]:
+        """Captions with no heading join the last that has one. Also counts the notes left out."""
+        cells: dict[int, Any] = dict(enumerate(row.values))
+        if not (spare := list(filter(None, row.values[self._unheaded]))):
+            return cells, 0
+        first, last = cells[self._captions[0]], self._captions[-1]
+        phrases = (t for t in spare if is_prose(t) and word_count(t) >= min(2, word_count(first)))
+        more = [] if self._flagged else list(phrases)
+        if not self._several and any(text[0].isupper() != first[:1].isupper() for text in more):
+            raise self._doubt(row)
+        return cells | {last: Repeated(filter(None, [cells[last], *more]))}, len(spare) - len(more)
+
+    def _doubt(self, row: Row) -> InputError:
+        columns = [*self._captions, *range(len(row.values))[self._unheaded][:20]]
+        flags = [f"--caption-column {column + 1}" for column in columns]
+        return InputError(
+            f"{self._path}: cannot tell how many captions there are in {row.shown}\nIf a row has "
+            f"one, give {flags[0]}. If each cell is one, give {' '.join(flags)}."
+        )
 
 
 def _find_header(
@@ -113,10 +143,10 @@ def _find_header(
 
 def _usual_width(rows: list[Row]) -> int:
     """Of a table with no header. Where every cell begins with a space, a space means nothing."""
-    rows = [row for row in rows[:SAMPLE_ROWS] if len(row.values) > 1] or rows
-    if rows[0].separator != "\t" and any(row.cells[1:2] > ["!"] for row in rows):
+    rows = [row for row in rows[:SAMPLE_ROWS] if len(row.values) > 1]
+    if any(row.separator != "\t" and not row.cells[1].startswith(" ") for row in rows):
         rows = [_mended(row, 0, False) for row in rows]
-    return max(2, min(multimode(len(row.values) for row in rows)))
+    return max(2, min(multimode(len(row.values) for row in rows), default=2))
 
 
 def _mended(row: Row, start: int, several: bool) -> Row:
@@ -128,23 +158,9 @@ def _mended(row: Row, start: int, several: bool) -> Row:
         spaced = re.match(r" +\S", cell) and not (several and _OPENS_CAPTION.match(cell.lstrip()))
         number = re.fullmatch(r"\d,\d", groups[-1][-1][-1:] + row.separator + cell[:1])
         in_list = _OPENS_LIST.match(first) and not last.endswith("]")
-        if (in_list or (spaced or number) and is_prose(first)) and not any(
-            map(looks_like_photo, (first, cell))
-        ):
+        goes_on = in_list or ((spaced or number) and is_prose(first))
+        if goes_on and not any(map(looks_like_photo, (first, cell))):
             groups[-1].append(cell)
         else:
             groups.append([cell])
     return Row(row.line, list(map(row.separator.join, groups)), row.separator)
-
-
-def _is_phrase(text: str, caption: str) -> bool:
-    return is_prose(text) and word_count(text) >= min(2, word_count(caption))
-
-
-def _doubt(path: str, row: Row, chosen: list[int], spare: int) -> InputError:
-    columns = [*chosen, *range(chosen[-1] + 1, chosen[-1] + 1 + min(spare, 20))]
-    flags = [f"--caption-column {column + 1}" for column in columns]
-    return InputError(
-        f"{path}: cannot tell how many captions there are in {row.shown}\nIf a row has one, give "
-        f"{flags[0]}. If each cell is one, give {' '.join(flags)}."
-    )
