@@ -26,3 +26,8 @@ def add_reading_flags(group: Any) -> None:
         help="likewise; repeat it to use several columns",
     )
     add("--split-column", metavar="COLUMN", help='likewise, or "none" to ignore the splits')
+    add(
+        "--whole-sidecars",
+        action="store_true",
+        help="a .txt file beside a photo is one caption, not one on each line",
+    )

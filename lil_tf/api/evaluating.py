@@ -39,6 +39,7 @@ def evaluate(
     photo_column: str | None = None,
     caption_column: str | Sequence[str] = (),
     split_column: str | None = None,
+    whole_sidecars: bool = False,
 ) -> dict[str, Any]:
     """Scores results against references. Writes a report, if `out` is given.
 
@@ -57,7 +58,7 @@ def evaluate(
             raise InputError(f"--kind and the column flags are for captions, and {path} is records")
         references = of_records(path, split)
     else:
-        flags = ColumnFlags(photo_column, listed(caption_column), split_column)
+        flags = ColumnFlags(photo_column, listed(caption_column), split_column, whole_sidecars)
         ids = {str(result["image_id"]) for own in files.values() for result in own}
         references = of_captions(path, split, kind, encoding, flags, ids, images)
     matched = match(files, references)

@@ -7,7 +7,8 @@ from typing import Any
 
 from tqdm import tqdm
 
-from lil_tf.captions.results import Result, check_replaceable, draft_in, write_results
+from lil_tf.captions.results import Result, draft_in, is_metadata, write_results
+from lil_tf.collection.destinations import Destinations, check_out
 from lil_tf.data.records import Record, Records
 from lil_tf.errors import InputError
 from lil_tf.features import stack
@@ -50,7 +51,7 @@ def predict(
         raise InputError(f"--n-best is {n_best}; it must be from 1 to the beam width, {widest}")
     options |= {"beam_width": max(decoding.beam_width, n_best), "batch_size": _BATCH}
     if out:
-        check_replaceable(os.fspath(out))
+        check_out(os.fspath(out))
     captioner = Captioner.load(run, encoder_weights=encoder_weights)
 
     if data:
@@ -68,7 +69,14 @@ def predict(
         results = Results(draft_in(os.fspath(out or ""), r, p.path) for p, r in done.items())
         results.skipped = [photo.path for photo in files if photo not in done]
     if out:
-        write_results(os.fspath(out), results)
+        if photos and is_metadata(os.fspath(out)):  # The page may be saving there too.
+            saving = Destinations(listed(photos), files, os.fspath(out))
+            results.skipped = [
+                *results.skipped,
+                *(p.path for p in done if not saving.save(p, done[p])),
+            ]
+        else:
+            write_results(os.fspath(out), results)
         logging.getLogger("lil_tf").info("Wrote %d captions to %s", len(results), out)
     return results
 

@@ -40,6 +40,7 @@ def prepare(
     photo_column: str | None = None,
     caption_column: str | Sequence[str] = (),
     split_column: str | None = None,
+    whole_sidecars: bool = False,
     encoder: str | None = None,
     encoder_weights: PathLike | None = None,
     precision: str = "float32",
@@ -68,7 +69,7 @@ def prepare(
         source = photo_source(images, Encoder(encoder or DEFAULT_ENCODER, weights, precision))
     else:
         source = StoredFeatures(os.fspath(features or ""), encoder)
-    columns = ColumnFlags(photo_column, listed(caption_column), split_column)
+    columns = ColumnFlags(photo_column, listed(caption_column), split_column, whole_sidecars)
     entries, skipped = captions_of(captions, encoding, columns, source.names)
     splits = split.items() if isinstance(split, Mapping) else split
     lists = [_split_list(name, members, encoding) for name, members in splits]

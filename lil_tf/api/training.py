@@ -34,6 +34,7 @@ def train(
     photo_column: str | None = None,
     caption_column: str | Sequence[str] = (),
     split_column: str | None = None,
+    whole_sidecars: bool = False,
     encoder_weights: PathLike | None = None,
     precision: str = "float32",
     **settings: Any,
@@ -54,7 +55,7 @@ def train(
     home.check(parent.folder)
     weights = os.fspath(encoder_weights) if encoder_weights else None
     source = photo_source(photos, parent.make_encoder(weights, precision))
-    columns = ColumnFlags(photo_column, listed(caption_column), split_column)
+    columns = ColumnFlags(photo_column, listed(caption_column), split_column, whole_sidecars)
     entries, skipped = captions_of(captions, encoding, columns, source.names)
     plan = make_plan(entries, skipped, source, [], seed=0, complete=lasting_splits)
 

@@ -25,6 +25,7 @@ class ColumnFlags(NamedTuple):
     photo: str | None = None
     captions: Sequence[str] = ()
     split: str | None = None  # Or "none".
+    whole_sidecars: bool = False  # A text file is one caption, not one on each line.
 
     @property
     def no_split(self) -> bool:

@@ -91,7 +91,7 @@ class Csv(Format):
         self.opening = "\ufeff" + self._join(columns)  # Without the mark, Excel garbles accents.
 
     def line(self, row: Row, first: bool) -> str:
-        return self._join([_to_cell(row.get(column)) for column in self.columns])
+        return self._join([to_cell(row.get(column)) for column in self.columns])
 
     def parse(self, text: str) -> list[Any]:
         text, rows = text.removeprefix("\ufeff"), []
@@ -103,7 +103,7 @@ class Csv(Format):
                     raise ValueError(f"has more cells than headings in the row of {cells[0]!r}")
                 rows.append(
                     {
-                        column: _from_cell(column, cell)
+                        column: from_cell(column, cell)
                         for column, cell in zip(self.columns, cells, strict=False)
                         if cell or column in self._required
                     }
@@ -156,7 +156,7 @@ def _is_cut_short(line: str) -> bool:
     return "\n" not in line and any(start.startswith(line[: len(start)]) for start in starts)
 
 
-def _to_cell(value: Any) -> str:
+def to_cell(value: Any) -> str:
     if isinstance(value, str):  # A spreadsheet would run what looks like a formula.
         return "'" + value if _FORMULA.match(value) else value
     if isinstance(value, float):
@@ -164,7 +164,7 @@ def _to_cell(value: Any) -> str:
     return "" if value is None else json.dumps(value)
 
 
-def _from_cell(column: str, cell: str) -> Any:
+def from_cell(column: str, cell: str) -> Any:
     if column in _NUMBERS:
         with suppress(ValueError):
             return float(cell.replace(",", "."))

@@ -5,21 +5,22 @@ The file's name sets its format. In metadata.jsonl and metadata.csv the two keys
 """
 
 import codecs
+import json
 import logging
 import os
 import posixpath
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import tensorflow as tf
-
-from lil_tf import storage
+from lil_tf import documents
 from lil_tf.captions.result_formats import Csv, Format, Json, JsonLines, Row
 from lil_tf.errors import InputError
 from lil_tf.limits import MAX_CAPTION_CHARACTERS
 
 Result = dict[str, Any]
 
+METADATA = ("metadata.jsonl", "metadata.csv")
+_TORN = "%s ends in an unfinished row, which is left out: %r"
 _KEYS = ("image_id", "caption")
 _METADATA_KEYS = ("file_name", "text")
 _LAYOUT = '[{"image_id": 42 or "a.jpg", "caption": "a dog runs"}, ...]'
@@ -28,10 +29,15 @@ _log = logging.getLogger("lil_tf")
 
 
 def read_results(path: str) -> list[Result]:
-    content = storage.read_bytes(path)
+    content = documents.read(path)
+    if content is None:
+        raise InputError(f"{path} does not exist")
     # Version 0.1 wrote JSON under any name.
     if isinstance(form := _format_of(path), Json) or content.startswith(b"["):
-        return checked_results(path, storage.read_json(path), _KEYS)
+        try:
+            return checked_results(path, json.loads(content), _KEYS)
+        except ValueError as error:
+            raise InputError(f"{path} is not valid JSON: {error}") from None
     try:
         return checked_results(path, form.parse(content.decode("utf-8-sig")), _keys_of(path))
     except ValueError as error:
@@ -39,9 +45,7 @@ def read_results(path: str) -> list[Result]:
 
 
 def write_results(path: str, results: Iterable[Result]) -> None:
-    with storage.replacing(path) as partial, tf.io.gfile.GFile(partial, "wb") as file:
-        for piece in format_results(path, results):
-            file.write(piece)
+    documents.replace(path, format_results(path, results))
 
 
 def format_results(path: str, results: Iterable[Result]) -> Iterator[bytes]:
@@ -63,13 +67,29 @@ def check_replaceable(path: str) -> None:
         raise InputError(
             f"{path} exists and is not a results file. Choose another --out."
         ) from None
-    # People keep their own captions in tables and metadata files, under the same headings.
-    could_be_theirs = is_metadata(path) or isinstance(_format_of(path), Csv)
-    if any(each.get("reviewed") or (could_be_theirs and not is_draft(each)) for each in results):
-        raise InputError(
-            f"{path} holds captions that a person wrote or reviewed. Choose another --out, "
-            "or add to it with `lil-tf caption --skip-existing`."
-        )
+    if not all(map(is_draft, results)):
+        raise holds_a_persons(path)
+
+
+def holds_a_persons(path: str) -> InputError:
+    return InputError(
+        f"{path} holds captions that a person wrote or reviewed. Choose another --out, "
+        "or add to it with `lil-tf caption --skip-existing`."
+    )
+
+
+def drop_torn_row(path: str) -> None:
+    """Mends a metadata file that ends in half of a row. Any other fault is left to be reported."""
+    if not _has_content(path):
+        return
+    try:
+        kept, torn = _format_of(path).reopen(text := _text_of(path))
+    except ValueError:
+        return
+    if torn:
+        _log.warning(_TORN, path, torn)
+    if torn or not (documents.read(path) or b"").endswith(text.encode()):  # Or half of a letter.
+        documents.replace(path, [kept.encode()])
 
 
 def is_draft(row: Row) -> bool:
@@ -80,7 +100,7 @@ def is_draft(row: Row) -> bool:
 
 
 def is_metadata(path: str) -> bool:
-    return os.path.basename(path).lower() in ("metadata.jsonl", "metadata.csv")
+    return os.path.basename(path).lower() in METADATA
 
 
 def image_id_in(results_path: str, name: str, photo_path: str) -> str:
@@ -114,7 +134,7 @@ class GrowingResults:
             self._kept, results, torn = _reopen(path, self._format)
             self._earlier = {posixpath.normpath(str(result["image_id"])) for result in results}
             if torn:
-                _log.warning("%s ends in an unfinished row, which is left out: %r", path, torn)
+                _log.warning(_TORN, path, torn)
         self._empty = not self._earlier
 
     def had(self, image_id: str) -> bool:
@@ -131,12 +151,10 @@ class GrowingResults:
 
     def _append(self, text: str) -> None:
         if self._kept is not None:
-            storage.write_bytes(self.path, (self._kept + text).encode())
+            documents.replace(self.path, [(self._kept + text).encode()])
             self._kept = None
         elif text:
-            # Opened anew each time, because the review page replaces the file when it saves.
-            with tf.io.gfile.GFile(self.path, "ab") as file:
-                file.write(text.encode())
+            documents.append(self.path, text.encode())
 
 
 def _format_of(path: str) -> Format:
@@ -156,16 +174,18 @@ def _renamed(row: Row, old: tuple[str, str], new: tuple[str, str]) -> Row:
 
 
 def _has_content(path: str) -> bool:
-    gfile = tf.io.gfile
-    return gfile.exists(path) and (gfile.isdir(path) or gfile.stat(path).length > 0)
+    return documents.is_folder(path) or bool(documents.read(path))
+
+
+def _text_of(path: str) -> str:
+    # An incremental decoder holds back a last character that was cut in two.
+    return codecs.getincrementaldecoder("utf-8-sig")().decode(documents.read(path) or b"")
 
 
 def _reopen(path: str, form: Format) -> tuple[str, list[Result], str]:
     """The text that more rows can follow, the results in it, and a torn last row."""
     try:
-        # An incremental decoder holds back a last character that was cut in two.
-        text = codecs.getincrementaldecoder("utf-8-sig")().decode(storage.read_bytes(path))
-        kept, torn = form.reopen(text)
+        kept, torn = form.reopen(_text_of(path))
         return kept, checked_results(path, form.parse(kept + form.closing), _keys_of(path)), torn
     except ValueError as error:
         raise _explained(path, error) from None

@@ -57,6 +57,15 @@ def read_content(path: str) -> bytearray:
     return content
 
 
+def as_bytes(path: str, text: str, encoding: str) -> bytes:
+    try:
+        return text.encode(encoding)
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"cannot write {path}: --encoding {encoding} has no {text[error.start]!r}"
+        ) from None
+
+
 def as_text(path: str, content: bytes | bytearray, encoding: str) -> str:
     """With no byte-order mark, and with "\\n" at the ends of lines."""
     if content.startswith((b"\x1f\x8b", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"BZh91AY")):

@@ -58,7 +58,9 @@ def _caption(flags: argparse.Namespace) -> int:
 
     options = asdict(decoding_from_flags(flags))
     photos = name_photos(flags.photos)
-    saving = Destinations(photos, flags.out, flags.sidecar, flags.skip_existing, flags.overwrite)
+    saving = Destinations(
+        flags.photos, photos, flags.out, flags.sidecar, flags.skip_existing, flags.overwrite
+    )
     if known := len(photos) - len(saving.waiting):
         logging.getLogger("lil_tf").info(f"{known:,} of {len(photos):,} photos have a caption.")
     captioner = Captioner.load(
@@ -69,8 +71,7 @@ def _caption(flags: argparse.Namespace) -> int:
         for photo, result in caption_files(
             captioner, saving.waiting, progress=not flags.quiet, objects=flags.objects, **options
         ):
-            saving.save(photo, result)
-            done += 1
+            done += saving.save(photo, result)
             lines = [f"{printable(photo.name)}\t{result['caption']}"]
             lines += [f"\t{each['label']}\t{each['phrase']}" for each in result.get("objects", [])]
             with tqdm.external_write_mode():

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from lil_tf.command import Parser, run_command, whole_number
 from lil_tf.errors import InputError
-from lil_tf.settings import DEFAULT_RUN, add_run_flags
+from lil_tf.settings import DEFAULT_RUN, add_run_flags, listed
 
 if TYPE_CHECKING:
     from lil_tf.review.album import Album
@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         "folder",
         nargs="?",
         metavar="FOLDER",
-        help="photos to review; their captions are saved in FOLDER/metadata.jsonl",
+        help="photos to review; their captions are saved there, in the form that they have",
     )
     add_run_flags(parser, DEFAULT_RUN)
     parser.add_argument(
@@ -35,6 +35,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument(
         "--port", type=whole_number, default=8600, help="0 takes a free one (default: %(default)s)"
     )
+    add = parser.add_argument_group("captions that the folder has").add_argument
+    add(
+        "--encoding",
+        metavar="NAME",
+        default="utf-8",
+        help="of .txt and .csv files (default: %(default)s)",
+    )
+    add("--caption-column", metavar="COLUMN", help="the heading or JSON key to show and change")
+    add("--whole-sidecars", action="store_true", help="download a .txt file's lines as one caption")
     return run_command(parser, _serve, argv)
 
 
@@ -46,7 +55,7 @@ def _serve(flags: argparse.Namespace) -> None:
     from lil_tf.inference.captioner import Captioner
     from lil_tf.review.app import make_app
 
-    with _listen(flags.host, flags.port) as listener, _albums(flags.folder) as album_of:
+    with _listen(flags.host, flags.port) as listener, _albums(flags) as album_of:
         address, port = listener.getsockname()[:2]
         captioner = Captioner.load(flags.run, encoder_weights=flags.encoder_weights)
         app = make_app(captioner, {flags.host, address}, album_of, flags.folder)
@@ -57,20 +66,31 @@ def _serve(flags: argparse.Namespace) -> None:
 
 
 @contextmanager
-def _albums(folder: str | None) -> Iterator[Callable[[str], "Album"]]:
+def _albums(flags: argparse.Namespace) -> Iterator[Callable[[str], "Album"]]:
     """The folder for every browser, or else a temporary one for each."""
-    import tensorflow as tf
-
+    from lil_tf import documents
+    from lil_tf.captions.columns import ColumnFlags
+    from lil_tf.collection.tables import Reading
     from lil_tf.review.album import Album
+    from lil_tf.vision.files import find_photos
 
-    if folder is not None:
-        if not tf.io.gfile.isdir(folder):
-            raise InputError(f"{folder} is not a folder")
-        album = Album(folder.rstrip("/") if "://" in folder else os.path.abspath(folder))
+    try:
+        "".encode(flags.encoding)
+    except LookupError:
+        raise InputError(
+            f"--encoding {flags.encoding} is not the name of a text encoding"
+        ) from None
+    columns = ColumnFlags(None, listed(flags.caption_column), None, flags.whole_sidecars)
+    reading = Reading(flags.encoding, columns)
+    if flags.folder is not None:
+        if not documents.is_folder(flags.folder):
+            raise InputError(f"{flags.folder} is not a folder")
+        find_photos([flags.folder])  # It names the files that are passed over.
+        album = Album(flags.folder, reading)
         yield lambda browser: album
         return
     with TemporaryDirectory(prefix="lil-tf-ui-", ignore_cleanup_errors=True) as root:
-        yield cache(lambda browser: Album(os.path.join(root, uuid.uuid4().hex)))
+        yield cache(lambda browser: Album(os.path.join(root, uuid.uuid4().hex), reading))
 
 
 def _listen(host: str, port: int) -> socket.socket:

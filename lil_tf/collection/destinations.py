@@ -1,14 +1,42 @@
 """Where `caption` saves each result as it comes: a results file, and files beside the photos."""
 
-from collections.abc import Sequence
+import logging
+import os
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Protocol
 
-import tensorflow as tf
-
-from lil_tf import storage
-from lil_tf.captions.results import GrowingResults, Result, draft_in, image_id_in
-from lil_tf.collection.sidecars import sidecar_content, sidecars_of
+from lil_tf import documents
+from lil_tf.captions.result_formats import Row
+from lil_tf.captions.results import (
+    GrowingResults,
+    Result,
+    check_replaceable,
+    drop_torn_row,
+    holds_a_persons,
+    is_metadata,
+)
+from lil_tf.collection import changes
+from lil_tf.collection.collection import Collection
+from lil_tf.collection.holdings import NAME, TEXT, Holding, kind_of, texts_in
+from lil_tf.collection.listing import as_root, name_in
+from lil_tf.collection.metadata import OF_THE_MODEL
+from lil_tf.collection.notes import is_outside
+from lil_tf.collection.sidecars import stem_of
+from lil_tf.collection.tables import spelling
 from lil_tf.errors import InputError
 from lil_tf.vision.files import FoundPhoto
+
+_log = logging.getLogger("lil_tf")
+
+
+class _Destination(Protocol):
+    wanted: set[FoundPhoto]
+
+    def save(self, photo: FoundPhoto, result: Result) -> str:
+        """Returns why it could not, if so."""
 
 
 class Destinations:
@@ -16,44 +44,237 @@ class Destinations:
 
     def __init__(
         self,
+        given: Sequence[str],
         photos: Sequence[FoundPhoto],
         out: str | None,
-        sidecar: str | None,
-        skip_existing: bool,
-        overwrite: bool,
+        sidecar: str | None = None,
+        skip_existing: bool = False,
+        overwrite: bool = False,
     ) -> None:
+        """`photos` were found in the `given` files and folders."""
         if skip_existing and not (out or sidecar):
             raise InputError("--skip-existing needs --out or --sidecar, to see what exists")
         if overwrite and not sidecar:
             raise InputError("--overwrite is for the files of --sidecar")
-        self._file = GrowingResults(out, resume=skip_existing) if out else None
-        sidecars = sidecars_of((photo.path for photo in photos), sidecar) if sidecar else {}
-        self._sidecars = {
-            photo: path
-            for photo, path in sidecars.items()
-            if overwrite or not tf.io.gfile.exists(path)
-        }
-        if not skip_existing and (there := sidecars.keys() - self._sidecars.keys()):
-            raise InputError(
-                f"{len(there):,} of the photos already have a {sidecar} file, such as "
-                f"{sidecars[min(there)]}. Keep them with --skip-existing, or replace them with "
-                "--overwrite."
-            )
-        self.waiting = [
-            photo
-            for photo in photos
-            if not skip_existing or photo.path in self._sidecars or self._file_lacks(photo)
-        ]
+        self._all: list[_Destination] = []
+        self._file = None
+        if out and is_metadata(out):
+            self._all.append(_IntoMetadata(out, given, photos, skip_existing))
+        elif out:
+            self._file = _IntoResults(out, photos, skip_existing)
+            self._all.append(self._file)
+        for system, own in _by_file_system(given).items() if sidecar else ():
+            here = [photo for photo in photos if _file_system(photo.path) == system]
+            self._all.append(_IntoSidecars(sidecar or "", own, here, skip_existing, overwrite))
+        wanted = set().union(*(each.wanted for each in self._all))
+        self.waiting = [photo for photo in photos if photo in wanted or not skip_existing]
 
-    def save(self, photo: FoundPhoto, result: Result) -> None:
-        if sidecar := self._sidecars.get(photo.path):
-            storage.write_bytes(sidecar, sidecar_content(result["caption"]))
-        if self._file and self._file_lacks(photo):
-            self._file.add(draft_in(self._file.path, result, photo.path))
+    def save(self, photo: FoundPhoto, result: Result) -> bool:
+        """A caption that cannot be saved is named in the log, and stops no other."""
+        problems = [each.save(photo, result) for each in self._all if photo in each.wanted]
+        for problem in filter(None, problems):
+            _log.warning("not saved: %s", problem)
+        return not any(problems)
 
     def close(self) -> None:
         if self._file:
-            self._file.close()
+            self._file.results.close()
 
-    def _file_lacks(self, photo: FoundPhoto) -> bool:
-        return self._file is not None and not self._file.had(image_id_in(self._file.path, *photo))
+
+def check_out(path: str) -> None:
+    """Refuses an --out that would destroy something."""
+    if is_metadata(path):
+        _IntoMetadata(path, [], [], resume=False)
+    else:
+        check_replaceable(path)
+
+
+class _IntoResults:
+    def __init__(self, path: str, photos: Sequence[FoundPhoto], resume: bool) -> None:
+        self.results = GrowingResults(path, resume)
+        self.wanted = {photo for photo in photos if not self.results.had(photo.name)}
+
+    def save(self, photo: FoundPhoto, result: Result) -> str:
+        self.results.add(result)
+        return ""
+
+
+class _IntoMetadata:
+    def __init__(
+        self, path: str, given: Sequence[str], photos: Sequence[FoundPhoto], resume: bool
+    ) -> None:
+        if any(_file_system(photo.path) != _file_system(path) for photo in photos):
+            raise InputError(f"{path} cannot name photos on another file system. Put it with them.")
+        self._collection = Collection(posixpath.dirname(path) or ".", within=given)
+        self._file, self._keep_drafts = posixpath.basename(path), resume
+        places = self._collection.places
+        with self._collection.turn():
+            drop_torn_row(path)
+            holdings = _holdings(self._collection, photos)
+            table = places.table(self._file)
+            if table.problem or not table.editable:
+                raise InputError(
+                    table.problem
+                    or f"{path} exists and is not a results file. Choose another --out."
+                )
+            if not resume and not all(is_draft for _, is_draft in self._rows()):
+                raise holds_a_persons(path)
+        self.wanted = {
+            photo
+            for photo, holding in holdings.items()
+            if not (holding.note.removed or (resume and _has_text(holding, self._file)))
+        }
+        _tell_of_what_stays(holdings, self.wanted, [self._file])
+        rivals = (t for t in places.tables.values() if t.exists and is_metadata(t.file))
+        if other := next((t for t in rivals if kind_of(t.file) != kind_of(path)), None):
+            _log.warning(
+                f"Warning: Hugging Face's `datasets` refuses a folder with both {path} and "
+                f"{other.path}. To add to that one, give it to --out, with --skip-existing."
+            )
+        if outside := [each.name for each in holdings.values() if is_outside(each.name)]:
+            _log.warning(
+                f"Warning: {path} will have names such as {outside[0]}, and Hugging Face's "
+                "`datasets` refuses names with ../. Put it in the photos' folder, or above it."
+            )
+
+    def save(self, photo: FoundPhoto, result: Result) -> str:
+        places = self._collection.places
+
+        def change(holding: Holding) -> Holding:
+            there = holding.wording(self._file, holding.contents.get(self._file, ""))
+            if holding.note.removed or (there and not there.draft):
+                return holding
+            return changes.drafted(places, holding, _draft(result), self._file)
+
+        with self._collection.turn():
+            places.look([])
+            table = places.table(self._file)
+            if not self._keep_drafts:
+                places.notes.look(table.by_key)
+                table.put({key: [] for key, is_draft in self._rows(bare=True) if is_draft})
+                self._keep_drafts = True
+            name = name_in(places.root, photo.path)
+            return self._collection.change({name: change}, checked=False)[0].refusal
+
+    def _rows(self, bare: bool = False) -> Iterator[tuple[str, bool]]:
+        """Each name in the table, and whether it has only a draft: if `bare`, and no other keys."""
+        places = self._collection.places
+        table = places.table(self._file)
+        names = {spelling(name): name for name in places.photos}
+        for key, records in list(table.by_key.items()):
+            rows = [record.row for record in records if record.row]
+            winner = Holding(key, places.notes.get(names.get(key, key)), {self._file: rows}).winner
+            ours = all(set(row) <= {NAME, TEXT, *OF_THE_MODEL} for row in rows)
+            yield key, bool(winner and winner.draft and (ours or not bare))
+
+
+class _IntoSidecars:
+    def __init__(
+        self,
+        ending: str,
+        given: Sequence[str],
+        photos: Sequence[FoundPhoto],
+        skip_existing: bool,
+        overwrite: bool,
+    ) -> None:
+        self._collection = Collection(_common_folder(given), within=given)
+        self._ending, self._overwrite = ending, overwrite
+        holdings = _holdings(self._collection, photos)
+        sidecars = self._collection.places.sidecars
+        files = {photo: sidecars.name_for(each.name, ending) for photo, each in holdings.items()}
+        there = [p for p, each in holdings.items() if _has_text(each, files[p]) or each.problem]
+        if there and not (skip_existing or overwrite):
+            raise InputError(
+                f"{len(there):,} of the photos already have a {ending} file, such as "
+                f"{_beside(there[0], files[there[0]])}. Keep them with --skip-existing, or replace "
+                "them with --overwrite."
+            )
+        self.wanted = {p for p, each in holdings.items() if self._may_write(each, files[p])}
+        _tell_of_what_stays(holdings, self.wanted, list(files.values()))
+        kept = [p for p in there if p not in self.wanted and not holdings[p].note.removed]
+        if overwrite and kept:
+            _log.warning(
+                f"Warning: {len(kept):,} files stay, such as {_beside(kept[0], files[kept[0]])}, "
+                "because a person corrected or accepted them, or they cannot be read. Delete "
+                "those that should be replaced."
+            )
+        long = [p for p in holdings if p in self.wanted and stem_of(files[p]) == holdings[p].name]
+        if long:
+            _log.warning(
+                f"Warning: photos that differ only in their extension get files such as "
+                f"{_beside(long[0], files[long[0]])}, which kohya's scripts never read. For "
+                "those, rename the photos."
+            )
+
+    def save(self, photo: FoundPhoto, result: Result) -> str:
+        places = self._collection.places
+
+        def change(holding: Holding) -> Holding:
+            file = places.sidecars.name_for(holding.name, self._ending)
+            if not self._may_write(holding, file):
+                return holding
+            return changes.drafted(places, changes.giving_way(holding, file), _draft(result), file)
+
+        name = name_in(places.root, photo.path)
+        return self._collection.change({name: change}, checked=False)[0].refusal
+
+    def _may_write(self, holding: Holding, file: str) -> bool:
+        """A file of unknown origin may be another program's draft, so --overwrite takes it."""
+        there = holding.wording(file, holding.contents.get(file, ""))
+        if holding.note.removed or holding.problem:
+            return False
+        return there is None or (self._overwrite and not (there.reviewed or there.edited))
+
+
+def _holdings(collection: Collection, photos: Sequence[FoundPhoto]) -> dict[FoundPhoto, Holding]:
+    found = {each.name: each for each in collection.read()}
+    if collection.is_behind:
+        found = {each.name: each for each in collection.refresh()}
+    names = {photo: name_in(collection.folder, photo.path) for photo in photos}
+    return {photo: found.get(name) or collection.get(name) for photo, name in names.items()}
+
+
+def _has_text(holding: Holding, file: str) -> bool:
+    return bool(texts_in(holding.contents.get(file, "")))
+
+
+def _draft(result: Result) -> Row:
+    return {TEXT: result["caption"]} | {
+        key: value for key, value in result.items() if key not in ("image_id", "caption")
+    }
+
+
+def _tell_of_what_stays(
+    holdings: dict[FoundPhoto, Holding], wanted: set[FoundPhoto], files: list[str]
+) -> None:
+    if removed := sum(each.note.removed for each in holdings.values()):
+        _log.info(f"{removed:,} photos were removed on the page, and get no caption in the folder.")
+    written = set(files)
+    winners = [holdings[photo].winner for photo in wanted]
+    if theirs := [w.file for w in winners if w and not w.draft and w.file not in written]:
+        _log.info(
+            f"{len(theirs):,} photos have a person's caption in another file, such as "
+            f"{min(theirs)}. The page and train use those, and not the new drafts."
+        )
+
+
+def _beside(photo: FoundPhoto, file: str) -> str:
+    return posixpath.join(posixpath.dirname(photo.path), posixpath.basename(file))
+
+
+def _file_system(path: str) -> str:
+    found = re.match(r"\w+://[^/]*", as_root(path))
+    return found[0] if found else ""
+
+
+def _by_file_system(paths: Sequence[str]) -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    for path in paths:
+        groups[_file_system(path)].append(path)
+    return groups
+
+
+def _common_folder(paths: Sequence[str]) -> str:
+    roots = map(as_root, paths)
+    folders = [path if documents.is_folder(path) else posixpath.dirname(path) for path in roots]
+    return os.path.commonprefix([folder + "/" for folder in folders]).rpartition("/")[0] or "/"

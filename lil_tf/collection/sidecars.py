@@ -1,17 +1,99 @@
 """A caption in a text file beside its photo: a.txt for a.jpg."""
 
+import codecs
 import posixpath
-from collections import Counter
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+from lil_tf import documents, storage
+from lil_tf.captions.text_file import as_bytes, as_text
+from lil_tf.collection.holdings import kind_of
+from lil_tf.collection.notes import Note
+from lil_tf.collection.tables import spelling
+from lil_tf.settings import SIDECARS
+from lil_tf.vision.files import PHOTO_ENDINGS
+
+ENDINGS = (*SIDECARS, ".captions")
 
 
-def sidecars_of(photo_paths: Iterable[str], extension: str) -> dict[str, str]:
-    """Each photo's sidecar. a.jpg and a.png would share a.txt, so they get a.jpg.txt, a.png.txt."""
-    stems = {path: posixpath.splitext(path)[0] for path in photo_paths}
-    uses = Counter(stem.casefold() for stem in stems.values())
-    return {p: (s if uses[s.casefold()] == 1 else p) + extension for p, s in stems.items()}
+class Sidecars:
+    """Which text file is whose. Names are from the root."""
+
+    def __init__(
+        self, photos: Iterable[str], files: Iterable[str], note_of: Callable[[str], Note]
+    ) -> None:
+        self._files: dict[str, list[str]] = defaultdict(list)
+        self._answering: dict[str, list[str]] = defaultdict(list)  # To a text file's stem.
+        for photo in photos:
+            for stem in {_folded(photo), _folded(stem_of(photo))}:
+                self._answering[stem].append(photo)
+        self.strays: list[str] = []
+        shared = []
+        for file in files:
+            photos = self._answering.get(_folded(stem_of(file)), [])
+            if len(photos) > 1:
+                shared.append((file, photos))
+            else:
+                (self._files[photos[0]] if photos else self.strays).append(file)
+        for file, photos in shared:
+            self.give(file, min(photos, key=lambda p: self._claim(p, file, note_of(p))))  # noqa: B023
+
+    def give(self, file: str, photo: str) -> None:
+        if file not in self._files[photo]:
+            self._files[photo].append(file)
+
+    def of(self, photo: str, also_new: bool = False) -> list[str]:
+        """`also_new` adds the names of files that may have come since the folder was listed."""
+        files = {_folded(file): file for file in self._files.get(photo, ())}
+        for stem in (photo, *[stem_of(photo)] * (not self.has_twin(photo))) if also_new else ():
+            for ending in SIDECARS:
+                files.setdefault(_folded(stem + ending), stem + ending)
+        return sorted(files.values(), key=lambda file: (ENDINGS.index(kind_of(file)), -len(file)))
+
+    def name_for(self, photo: str, ending: str) -> str:
+        """a.jpg and a.png would share a.txt, so they get a.jpg.txt and a.png.txt."""
+        own = (file for file in self.of(photo) if kind_of(file) == ending)
+        return next(own, (photo if self.has_twin(photo) else stem_of(photo)) + ending)
+
+    def has_twin(self, photo: str) -> bool:
+        return len(self._answering.get(_folded(stem_of(photo)), ())) > 1
+
+    def commonest_ending(self) -> str | None:
+        endings = [kind_of(file) for files in self._files.values() for file in files]
+        return max(ENDINGS, key=endings.count) if endings else None
+
+    def _claim(self, photo: str, file: str, note: Note) -> tuple[bool | int, ...]:
+        """The lowest wins: the photo that it names or was seen with, then one that has none."""
+        ending = kind_of(photo)
+        return (
+            stem_of(file) != photo,
+            note.sidecar != posixpath.basename(file),
+            stem_of(file) != stem_of(photo),
+            any(kind_of(own) == kind_of(file) for own in self._files.get(photo, ())),
+            PHOTO_ENDINGS.index(ending) if ending in PHOTO_ENDINGS else len(PHOTO_ENDINGS),
+        )
 
 
-def sidecar_content(caption: str) -> bytes:
-    """One line, because each line of a sidecar is read as a caption."""
-    return (" ".join(caption.splitlines()) + "\n").encode()
+def read_sidecar(root: str, file: str, encoding: str) -> str | None:
+    content = documents.read(path := storage.join(root, file))
+    return None if content is None else as_text(path, content, encoding)
+
+
+def write_sidecar(root: str, file: str, text: str | None, encoding: str) -> None:
+    """It keeps the old file's byte-order mark and line ends. None deletes it."""
+    path = storage.join(root, file)
+    if text is None:
+        documents.delete(path)
+        return
+    old = documents.read(path) or b""
+    text = text.replace("\n", "\r\n") if b"\r" in old else text
+    marked = old.startswith(codecs.BOM_UTF8) and encoding == "utf-8"
+    documents.replace(path, [codecs.BOM_UTF8 * marked, as_bytes(path, text, encoding)])
+
+
+def stem_of(name: str) -> str:
+    return posixpath.splitext(name)[0]
+
+
+def _folded(name: str) -> str:
+    return spelling(name).casefold()

@@ -4,14 +4,12 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import tensorflow as tf
-
-from lil_tf.captions.caption_file import read_file
+from lil_tf import documents
 from lil_tf.captions.columns import ColumnFlags
 from lil_tf.captions.entries import Caption, Skipped, excerpt
-from lil_tf.captions.names import NameIndex
 from lil_tf.captions.webdataset import read_shards
-from lil_tf.collection.learning import read_folder
+from lil_tf.collection.learning import read_folder, read_table
+from lil_tf.collection.tables import Reading
 from lil_tf.errors import InputError
 from lil_tf.limits import MAX_CAPTION_CHARACTERS
 from lil_tf.settings import PathLike
@@ -48,11 +46,11 @@ def read_captions(
     """
     if (shards := shards_at(path)) is not None:
         return _sorted_out(read_shards(path, shards, encoding, flags))
-    is_folder = tf.io.gfile.isdir(path)
+    is_folder = documents.is_folder(path)
     if photos is None:
         photos = list_folder(path).photos if is_folder else ()
-    read = read_folder if is_folder else read_file
-    return _sorted_out(read(path, encoding, flags, NameIndex(photos).matches))
+    read = read_folder if is_folder else read_table
+    return _sorted_out(read(path, Reading(encoding, flags), list(photos)))
 
 
 def _sorted_out(entries: Iterable[Caption | Skipped]) -> tuple[list[Caption], list[Skipped]]:

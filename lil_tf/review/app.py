@@ -11,13 +11,17 @@ from flask import Flask, Response, abort, make_response, render_template, reques
 from werkzeug.exceptions import HTTPException
 
 from lil_tf.captions.results import caption_problem
+from lil_tf.captions.text_file import as_text
+from lil_tf.collection.collection import Correction
+from lil_tf.collection.holdings import kind_of
 from lil_tf.errors import InputError
 from lil_tf.inference.captioner import Captioner, PhotoDescription
 from lil_tf.limits import MAX_PHOTO_BYTES
-from lil_tf.review.album import Album, ChangedElsewhere
+from lil_tf.review.album import Album
 from lil_tf.review.downloads import DOWNLOADS, download
 from lil_tf.review.guards import guard
 from lil_tf.review.looking import Describer, file_version, preview
+from lil_tf.settings import SIDECARS
 from lil_tf.vision.contents import Unreadable
 from lil_tf.vision.pixels import TOO_MANY_BYTES
 
@@ -41,11 +45,17 @@ def make_app(
     describer = Describer(captioner)
 
     def album() -> Album:
-        return album_of(request.cookies.get(_COOKIE, ""))
+        own = album_of(request.cookies.get(_COOKIE, ""))
+        if request.headers.get("X-Album", own.id) != own.id:
+            abort(410, "lil-tf ui has been started anew, without this page's photos: reload it")
+        return own
+
+    def known(name: str) -> str:
+        return name if album().path(name) else abort(404, "there is no such photo: reload the page")
 
     def named_photo() -> tuple[str, str]:
-        name = request.args.get("name", "")
-        return name, album().path(name) or abort(404, "there is no such photo: reload the page")
+        name = known(request.args.get("name", ""))
+        return name, album().path(name) or ""
 
     @app.get("/")
     def page() -> Response:
@@ -73,7 +83,7 @@ def make_app(
         content = request.get_data()
         preview(content)  # What is not a photo stays out of the folder.
         rank = request.args.get("rank", 0, type=int)
-        return {"photo": album().add(request.args.get("name", ""), content, rank)}
+        return {"outcomes": [album().add(request.args.get("name", ""), content, rank)]}
 
     @app.get("/photos/preview")
     def show_photo() -> Response:
@@ -93,21 +103,43 @@ def make_app(
         found = describer.describe(describer.features_of_file(path), length)
         result = {"caption": found.caption, "confidence": found.confidence}
         return {
-            "photo": album().draft(name, length, result, _field("replace", bool)),
+            "outcomes": [album().draft(name, length, result, _field("replace", bool))],
             "seen": {"length": length, "objects": found.objects, **_caption(found)},
         }
 
-    @app.post("/photos/review")
-    def review_photo() -> _Reply:
-        name, text = named_photo()[0], _field("text", str)
-        if problem := caption_problem(text) if text.strip() else "is empty":
-            abort(400, f"the caption {problem}")
-        was, reviewed = _field("was", str | None), _field("reviewed", bool)
-        return {"photo": album().review(name, text, was, reviewed)}
+    @app.post("/photos/save")
+    def save_captions() -> _Reply:
+        """Of one photo or many. Each is saved or refused by itself."""
+        corrections = {}
+        for each in _field("captions", list):
+            corrections[known(_field("name", str, each))] = Correction(
+                text=_caption_text(_field("text", str, each)),
+                was=_field("was", str | None, each),
+                photo=_field("fingerprint", str | None, each) or "",
+                reviewed=_field("reviewed", bool, each),
+            )
+        return {"outcomes": album().save(corrections)}
+
+    @app.post("/photos/sidecar")
+    def add_sidecar() -> _Reply:
+        """The body is a text file that was dropped on the page."""
+        name, file = named_photo()[0], request.args.get("file", "")
+        if kind_of(file) not in SIDECARS:
+            abort(400, f"a caption's file must end in {' or '.join(SIDECARS)}")
+        text = _caption_text(as_text(file, request.get_data(), album().reading.encoding))
+        correction = Correction(
+            text, request.args.get("was"), reviewed=False, sidecar=kind_of(file)
+        )
+        return {"outcomes": album().save({name: correction})}
 
     @app.post("/photos/remove")
     def remove_photo() -> _Reply:
-        return {"photo": album().set_removed(named_photo()[0], _field("removed", bool))}
+        return {"outcomes": [album().set_removed(named_photo()[0], _field("removed", bool))]}
+
+    @app.post("/photos/undo")
+    def undo() -> _Reply:
+        outcomes = album().undo(map(str, _field("steps", list)))
+        return {"outcomes": outcomes or abort(410, "lil-tf ui has been started anew since then")}
 
     @app.get("/download/<name>")
     def download_captions(name: str) -> Response:
@@ -142,17 +174,18 @@ def _explain_errors(app: Flask) -> None:
     def unusable(error: Exception) -> tuple[_Reply, int]:
         return {"error": str(error)}, 422
 
-    @app.errorhandler(ChangedElsewhere)
-    def overtaken(error: ChangedElsewhere) -> tuple[_Reply, int]:
-        change = "was removed" if error.entry.removed else f"now says “{error.entry.text or ''}”"
-        return {"error": f"changed elsewhere: it {change}", "photo": error.entry}, 409
 
-
-def _field(name: str, kind: Any) -> Any:
-    body = request.get_json()
+def _field(name: str, kind: Any, within: Any = None) -> Any:
+    body = request.get_json() if within is None else within
     if not isinstance(body, dict) or not isinstance(body.get(name), kind):
         abort(400, f'the request has no usable "{name}"')
     return body.get(name)
+
+
+def _caption_text(text: str) -> str:
+    if problem := caption_problem(text) if text.strip() else "is empty":
+        abort(400, f"the caption {problem}")
+    return text.replace("\r\n", "\n").replace("\r", "\n").strip()
 
 
 def _caption(found: PhotoDescription) -> _Reply:

@@ -4,7 +4,8 @@ import io
 import zipfile
 
 from lil_tf.captions.results import Result, format_results
-from lil_tf.collection.sidecars import sidecar_content, sidecars_of
+from lil_tf.collection.notes import NO_NOTE
+from lil_tf.collection.sidecars import Sidecars
 
 DOWNLOADS = {
     "captions.csv": "For a spreadsheet",
@@ -20,10 +21,10 @@ def download(name: str, results: list[Result]) -> bytes:
     if not name.endswith(".zip"):
         return b"".join(format_results(name, results))
     sidecars: dict[str, bytes] = {}
-    files = sidecars_of((result["image_id"] for result in results), ".txt")
+    files = Sidecars({result["image_id"] for result in results}, [], lambda _: NO_NOTE)
     for result in results:
-        file = files[result["image_id"]]
-        sidecars[file] = sidecars.get(file, b"") + sidecar_content(result["caption"])
+        file = files.name_for(result["image_id"], ".txt")
+        sidecars[file] = sidecars.get(file, b"") + f"{result['caption']}\n".encode()
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for file, content in sidecars.items():

@@ -203,7 +203,7 @@ def test_a_folder_has_a_caption_on_each_line_of_each_text_file(tmp_path):
         (tmp_path / name).touch()
     (tmp_path / "._a.txt").write_bytes(b"\0\5\xff")
     captions, _ = read_captions(str(tmp_path))
-    expected = [("a", "Three"), ("pets/b.jpg", "One"), ("pets/b.jpg", "Two")]
+    expected = [("a.jpg", "Three"), ("pets/b.jpg", "One"), ("pets/b.jpg", "Two")]
     assert [(caption.photo, caption.text) for caption in captions] == expected
 
 

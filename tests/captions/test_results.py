@@ -172,6 +172,8 @@ def test_another_file_is_neither_replaced_nor_added_to(tmp_path, name, content, 
         ("metadata.csv", "file_name,text\na.jpg,Mine"),
         ("out.csv", "image_id,caption\na.jpg,Mine"),
         ("out.json", '[{"image_id": "a.jpg", "caption": "Mine", "reviewed": true}]'),
+        ("out.json", '[{"image_id": "a.jpg", "caption": "Mine"}]'),
+        ("out.jsonl", '{"image_id": "a.jpg", "caption": "Mine"}'),
     ],
 )
 def test_a_persons_captions_are_added_to_and_never_replaced(tmp_path, name, content):

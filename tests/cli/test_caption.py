@@ -82,6 +82,7 @@ def test_a_stopped_job_goes_on_and_prepare_reads_all_that_it_wrote(run, album, m
         if saved:
             raise KeyboardInterrupt
         saved.append(save(*arguments))
+        return saved[0]
 
     with monkeypatch.context() as patch:
         patch.setattr(Destinations, "save", save_one_and_stop)

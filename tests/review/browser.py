@@ -1,47 +1,4 @@
-"""Chromium, for the page's tests."""
-
-import shutil
-from contextlib import ExitStack
-
-import pytest
-
-from tests.review.reviewing import serving
-
-_OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    pytest.importorskip("flask", reason="the page needs the ui extra")
-    api = pytest.importorskip("playwright.sync_api", reason="the browser test needs Playwright")
-    found = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)
-    path = found or pytest.skip("the browser test needs chromium on the PATH")
-    api.expect.set_options(timeout=12_000)
-    with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=_OFFLINE)
-
-
-@pytest.fixture
-def visit(browser):
-    """visit(*flags) starts `lil-tf ui` and opens its page.
-
-    The test fails if the page raises an error or asks another server for anything.
-    """
-    faults = []
-    with ExitStack() as stack:
-
-        def open_page(*flags, captioner=None, **options):
-            server = stack.enter_context(serving(*flags, captioner=captioner))
-            home = f"http://127.0.0.1:{server.port}/"
-            page = stack.enter_context(browser.new_page(**options))
-            page.set_default_timeout(12_000)
-            page.on("request", lambda sent: sent.url.startswith(home) or faults.append(sent.url))
-            page.on("pageerror", lambda error: faults.append(error))
-            page.goto(home)
-            return page
-
-        yield open_page
-    assert not faults
+"""What a person does on the page."""
 
 
 def wait_until_idle(page):
@@ -53,4 +10,17 @@ def correct(card, text):
     card.get_by_role("button", name="Edit").click()
     card.get_by_role("textbox").fill(text)
     card.page.keyboard.press("Enter")
-    card.get_by_role("textbox").wait_for(state="hidden")
+    card.locator(".state", has_text="Reviewed").wait_for()
+
+
+def choose(page, photos):
+    files = [{"name": name, "mimeType": "image/png", "buffer": data} for name, data in photos]
+    page.set_input_files("#files", files)
+
+
+def card(page, name):
+    return page.get_by_role("article", name=name, exact=True)
+
+
+def press(parent, name):
+    parent.get_by_role("button", name=name, exact=True).click()

@@ -4,7 +4,7 @@ import shutil
 
 from lil_tf import cli
 from tests.captioning import one_encoder, photo  # noqa: F401
-from tests.review.browser import browser, correct, visit, wait_until_idle  # noqa: F401
+from tests.review.browser import correct, wait_until_idle
 
 CORRECTIONS = {
     "chelsea.png": "Lot 7: Chelsea, a tabby cat",
@@ -13,7 +13,7 @@ CORRECTIONS = {
 }
 
 
-def test_corrections_on_the_page_become_the_new_models_captions(visit, tmp_path, capsys):  # noqa: F811
+def test_corrections_on_the_page_become_the_new_models_captions(visit, tmp_path, capsys):
     photos, model = tmp_path / "photos", tmp_path / "model"
     photos.mkdir()
     for name in [*CORRECTIONS, "brick.png"]:

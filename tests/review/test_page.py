@@ -7,35 +7,12 @@ import pytest
 
 from lil_tf.captions.results import read_results
 from lil_tf.limits import MAX_PHOTO_BYTES
-from tests.review.browser import browser, correct, visit, wait_until_idle  # noqa: F401
-from tests.review.reviewing import BOXES, FakeCaptioner, caption_of, fill, png, save, saved
+from tests.review.browser import card, choose, correct, press, wait_until_idle
+from tests.review.reviewing import BOXES, caption_of, fill, png, save, saved
 
 expect = pytest.importorskip("playwright.sync_api", reason="needs Playwright").expect
 
 PHONE = {"viewport": {"width": 360, "height": 700}, "has_touch": True, "is_mobile": True}
-
-
-@pytest.fixture
-def model():
-    return FakeCaptioner()
-
-
-@pytest.fixture
-def open_page(visit, model):  # noqa: F811
-    return lambda *flags, **options: visit(*flags, captioner=model, **options)
-
-
-def choose(page, photos):
-    files = [{"name": name, "mimeType": "image/png", "buffer": data} for name, data in photos]
-    page.set_input_files("#files", files)
-
-
-def card(page, name):
-    return page.get_by_role("article", name=name, exact=True)
-
-
-def press(parent, name):
-    parent.get_by_role("button", name=name, exact=True).click()
 
 
 def test_photos_are_captioned_and_bad_files_get_their_reasons(open_page, tmp_path):
@@ -75,7 +52,7 @@ def test_a_review_survives_a_reload_and_is_downloaded(open_page, tmp_path):
     assert page.evaluate("navigator.clipboard.readText()") == "=Un café"
     press(card(page, "c.png"), "Accept")
     press(card(page, "b.png"), "Remove")
-    press(page, "Undo")
+    press(page.locator("#toast"), "Undo")
     expect(page.locator(".name")).to_have_text(["d.png", "b.png", "c.png", "a.png"])
     press(card(page, "a.png"), "Remove")
     expect(page.locator("#summary")).to_have_text("3 photos · 2 reviewed")
@@ -107,7 +84,7 @@ def test_a_failed_photo_is_retried_and_a_failed_save_keeps_the_text(open_page, m
     press(page, "Retry")
     expect(page.locator(".caption")).to_have_text(caption_of(10))
 
-    page.route("**/review?*", lambda route: route.abort(), times=1)
+    page.route("**/save?*", lambda route: route.abort(), times=1)
     press(page, "Edit")
     page.get_by_role("textbox").fill("Mine")
     page.keyboard.press("Enter")
@@ -207,7 +184,9 @@ def test_a_large_folder_costs_only_what_is_in_view(open_page, model, tmp_path):
     rows[1959].update(text="Mine", confidence=None)
     assert saved(tmp_path) == rows and model.encoded < 20
 
-    page.once("dialog", lambda dialog: dialog.accept())
     press(page, "Rewrite older drafts")
     wait_until_idle(page)
     assert [row["text"] for row in saved(tmp_path)[:3]] == [caption_of(50), caption_of(50), "old"]
+    page.keyboard.press("u")
+    expect(page.locator("#toast")).to_have_text("Undid: rewrite 2 drafts")
+    assert saved(tmp_path) == rows

@@ -10,7 +10,6 @@ from PIL import Image
 
 from lil_tf.captions.results import read_results
 from lil_tf.cli.ui import main
-from lil_tf.errors import InputError
 from lil_tf.limits import MAX_PHOTO_BYTES
 from lil_tf.review.album import Album
 from lil_tf.review.downloads import DOWNLOADS
@@ -36,7 +35,13 @@ def describe(client, name, length="any", replace=False):
 
 
 def review(client, name, text, was, reviewed=True):
-    return post(client, "review", name, text=text, was=was, reviewed=reviewed)
+    caption = {"name": name, "text": text, "was": was, "reviewed": reviewed}
+    return client.post("/photos/save", json={"captions": [caption]})
+
+
+def outcome(reply):
+    (only,) = reply.json["outcomes"]
+    return only
 
 
 def texts(client):
@@ -73,7 +78,7 @@ def test_only_drafts_are_ever_rewritten_and_all_else_in_the_file_stays(tmp_path,
     draft = {"file_name": "c.png", key: "old", "log_prob": -3.0, "album": 7}
     save(tmp_path, [*theirs, draft, {"file_name": "d.png", "label": 3}])
     client = client_of(tmp_path)
-    assert describe(client, "c.png").json["photo"]["text"] == "old"
+    assert outcome(describe(client, "c.png"))["photo"]["text"] == "old"
     for name in texts(client):
         describe(client, name, replace=True)
     new = {"reviewed": False}
@@ -84,31 +89,39 @@ def test_only_drafts_are_ever_rewritten_and_all_else_in_the_file_stays(tmp_path,
     ]
 
 
-def test_taking_back_an_acceptance_does_not_make_a_persons_caption_a_draft(tmp_path):
+def test_a_step_is_undone_unless_the_photo_has_changed_again(tmp_path):
+    fill(tmp_path, a=10, b=20)
+    rows = [{"file_name": name, "text": "old", "log_prob": -3.0} for name in ("a.png", "b.png")]
+    save(tmp_path, rows)
+    client = client_of(tmp_path)
+    steps = [outcome(describe(client, name, replace=True))["step"] for name in texts(client)]
+    review(client, "b.png", "Mine", caption_of(20))
+    undone = client.post("/photos/undo", json={"steps": steps}).json["outcomes"]
+    assert [each["overtaken"] for each in undone] == [False, True]
+    assert saved(tmp_path)[0] == rows[0] and texts(client)["b.png"] == "Mine"
+    assert "started anew" in client_of(tmp_path).post("/photos/undo", json={"steps": steps}).text
+
+
+def test_every_line_of_a_text_file_is_shown_changed_and_downloaded(tmp_path):
     fill(tmp_path, a=10)
-    save(tmp_path, [{"file_name": "a.png", "text": "Mine"}])
+    (tmp_path / "a.txt").write_text("One\nTwo\nThree\n")
     client = client_of(tmp_path)
-    for reviewed in (True, False):
-        review(client, "a.png", "Mine", "Mine", reviewed)
-    assert describe(client, "a.png", replace=True).json["photo"]["text"] == "Mine"
+    assert texts(client) == {"a.png": "One\nTwo\nThree"}
+    review(client, "a.png", "One\n2", "One\nTwo\nThree")
+    assert [each["caption"] for each in client.get("/download/captions.json").json] == ["One", "2"]
+    with zipfile.ZipFile(io.BytesIO(client.get("/download/captions.zip").data)) as archive:
+        assert archive.read("a.txt") == (tmp_path / "a.txt").read_bytes() == b"One\n2\n"
 
 
-def test_captions_in_a_table_or_sidecars_are_taken_over_and_left_in_place(tmp_path):
-    fill(tmp_path, a=10, b=20, c=30, d=40)
-    (tmp_path / "metadata.csv").write_text("file_name,text,place\na.png,From the table,Oslo\n")
-    (tmp_path / "b.txt").write_text("One\nTwo\n", encoding="utf-8-sig", newline="\r\n")
-    (tmp_path / "c.caption").write_text("Three")
-    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    client = client_of(tmp_path)
-    assert list(texts(client).values()) == ["From the table", "One", "Three", None]
-    describe(client, "d.png")
-    assert saved(tmp_path)[:4] == [
-        {"file_name": "a.png", "text": "From the table", "place": "Oslo"},
-        {"file_name": "b.png", "text": "One"},
-        {"file_name": "b.png", "text": "Two"},
-        {"file_name": "c.png", "text": "Three"},
-    ]
-    assert all(path.read_bytes() == content for path, content in before.items())
+def test_a_text_file_in_another_encoding_is_flagged_or_read_with_the_flag(tmp_path, capsys):
+    fill(tmp_path, a=10, b=20)
+    (tmp_path / "a.txt").write_bytes("Un café".encode("cp1252"))
+    flagged, other = client_of(tmp_path).get("/photos").json["photos"]
+    assert "--encoding" in flagged["unreadable"] and not other["unreadable"]
+    with serving(tmp_path, "--encoding", "cp1252", captioner=FakeCaptioner()) as server:
+        assert texts(server.app.test_client())["a.png"] == "Un café"
+    assert main([str(tmp_path), "--port", "0", "--encoding", "klingon"]) == 1
+    assert "klingon is not the name of a text encoding" in capsys.readouterr().err
 
 
 def test_changes_made_elsewhere_are_not_overwritten(tmp_path):
@@ -117,28 +130,13 @@ def test_changes_made_elsewhere_are_not_overwritten(tmp_path):
     describe(client, "a.png")
     save(tmp_path, [{"file_name": "a.png", "text": "By hand"}])
     describe(client, "b.png")
-    refusal = review(client, "a.png", "From an old tab", was=caption_of(10))
-    assert refusal.status_code == 409 and "By hand" in refusal.json["error"]
-    assert [row["text"] for row in saved(tmp_path)] == ["By hand", caption_of(20)]
+    refused = outcome(review(client, "a.png", "From an old tab", was=caption_of(10)))
+    assert refused["overtaken"] and "By hand" in refused["refusal"]
+    assert texts(client) == {"a.png": "By hand", "b.png": caption_of(20)}
 
     (tmp_path / "metadata.jsonl").write_text("{half")
     assert "line 1" in review(client, "a.png", "New", was="By hand").json["error"]
     assert (tmp_path / "metadata.jsonl").read_text() == "{half"
-
-
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        (b'{"file_name": "a.png"}\n{"file_name": "b', "not valid JSON on line 2"),
-        (b'{"image": "a.png"}', 'row 1 has no "file_name"'),
-        (b'{"file_name": "a.png", "text": ["a", "b"]}', "not one text"),
-        (b'{"file_name": "caf\xe9.png"}', "not UTF-8"),
-    ],
-)
-def test_metadata_that_is_not_understood_is_refused(tmp_path, content, cause):
-    (tmp_path / "metadata.jsonl").write_bytes(content)
-    with pytest.raises(InputError, match=f"metadata.jsonl.*{cause}"):
-        Album(str(tmp_path))
 
 
 def test_a_removed_photo_leaves_the_metadata_and_can_come_back_with_its_caption(tmp_path):
@@ -152,7 +150,7 @@ def test_a_removed_photo_leaves_the_metadata_and_can_come_back_with_its_caption(
     assert saved(tmp_path) == [] == client.get("/download/captions.json").json
     assert [photo["removed"] for photo in client.get("/photos").json["photos"]] == [True, True]
     for name in ("a.png", "b.png"):
-        assert not post(client, "remove", name, removed=False).json["photo"]["removed"]
+        assert not outcome(post(client, "remove", name, removed=False))["photo"]["removed"]
     assert saved(tmp_path) == rows
 
 
@@ -167,15 +165,16 @@ def test_an_added_photo_gets_a_plain_name_and_replaces_no_file(tmp_path):
         ("../up.png", 12, "up.png"),
         (".hidden\n.png", 13, "hidden_.png"),
         ("metadata.jsonl", 14, "metadata.jsonl.jpg"),
+        ("a-masklabel.png", 17, "a-masklabel (2).png"),
         ("", 15, "photo.jpg"),
         ("é" * 300 + ".png", 16, "é" * 90 + ".png"),
     ]
     for name, number, expected in added:
         reply = client.post("/photos", query_string={"name": name}, data=png(number))
-        assert reply.json["photo"]["name"] == expected
+        assert outcome(reply)["photo"]["name"] == expected
         assert (folder / expected).read_bytes() == png(number)
     assert "not a photo" in client.post("/photos?name=bad.jpg", data=b"<html>").json["error"]
-    assert len(list(tmp_path.rglob("*.*"))) == len(added)
+    assert len(list(tmp_path.rglob("[!.]*.*"))) == len(added)
 
 
 def test_bad_requests_are_explained_and_save_nothing(tmp_path):

@@ -1,22 +1,25 @@
 // One photo's card: what it shows, and what its buttons do.
 
+import { isOpen } from "./album.js";
 import { byId, counted, element, keepingView, setText, toast } from "./dom.js";
+import { Editor } from "./editor.js";
 import { isTapOnObject, placePins, showObjects, tie } from "./objects.js";
-import { post, urlOf } from "./server.js";
+import { accept, save, setRemoved } from "./saving.js";
+import { urlOf } from "./server.js";
+import { forget, isWaiting, retry } from "./work.js";
 
-const STATES = new Map([[true, "Reviewed"], [false, "Draft"], [null, "Saved earlier"]]);
+const STATES = new Map([[true, "Reviewed"], [false, "Draft"], [null, "Saved"]]);
+const ALTERED = "The photo has changed since this caption was saved.";
 let made = 0;
 
 export class Card {
-  /** `page` has the album's id, `isWaiting(photo)`, `changed(photo)`, `retry` and `setRemoved`. */
-  constructor(photo, page) {
-    Object.assign(this, { photo, page, problem: "", editing: false });
+  constructor(photo, list) {
+    Object.assign(this, { photo, list });
     this.node = byId("card").content.firstElementChild.cloneNode(true);
-    this.input = this.part("textarea");
+    this.editor = new Editor(this);
     this.part(".name").id = `name-${++made}`;
     this.node.setAttribute("aria-labelledby", `name-${made}`);
-    this.listenToButtons();
-    this.listenToEditor();
+    this.listen();
     const image = this.part("img");
     image.onload = () => {
       this.part(".photo").style.setProperty("--ratio", image.naturalWidth / image.naturalHeight);
@@ -31,102 +34,65 @@ export class Card {
     return this.node.querySelector(selector);
   }
 
-  /** Where the browser keeps what is typed until it is saved. */
-  get typedKey() {
-    return `lil-tf ${this.page.album} ${this.photo.name}`;
-  }
-
-  listenToButtons() {
-    const { photo, page } = this;
+  listen() {
+    const { photo, list } = this;
     const actions = {
-      ".accept": () => this.save(photo.text, photo.text, !photo.reviewed),
+      ".accept": () => this.accept(),
       ".edit": () => this.edit(),
       ".copy": () => this.copy(),
-      ".use": () => this.useSuggestion(),
-      ".retry": () => (this.node.focus(), page.retry([photo])),
-      ".remove": () => page.setRemoved(photo, true),
-      ".restore": () => page.setRemoved(photo, false),
-      ".cancel": () => this.stopEditing(),
+      ".suggestion .use": () => this.use(photo.seen.text),
+      ".retry": () => retry([photo]),
+      ".remove": () => this.remove(),
+      ".restore": () => this.remove(false),
+      ".stage": () => list.isGrid && this.tick(),
+      ".tick": () => this.tick(),
       ".caption": (event) => isTapOnObject(event) || String(getSelection()) || this.edit(),
     };
     for (const [selector, action] of Object.entries(actions)) {
       this.part(selector).addEventListener("click", action);
     }
-  }
-
-  listenToEditor() {
-    const form = this.part(".editor");
-    form.addEventListener("submit", (event) => (event.preventDefault(), this.saveTyped()));
-    form.addEventListener("focusout", (event) => {
-      if (!this.editing || form.contains(event.relatedTarget) || !document.hasFocus()) return;
-      if (this.input.value.trim() === this.was) this.stopEditing(false);
-      else this.saveTyped();
-    });
-    // Safari gives a clicked button no focus, so Cancel would look like leaving, and save.
-    form.querySelector(".actions").addEventListener("mousedown", (event) => event.preventDefault());
-    this.input.addEventListener("input", () => {
-      localStorage.setItem(this.typedKey, JSON.stringify([this.input.value, this.was]));
-      this.fitEditor();
-    });
-    this.input.addEventListener("keydown", (event) => {
-      if (event.isComposing) return;
-      if (event.key === "Escape") this.stopEditing();
-      if (event.key === "Enter" && !event.shiftKey) event.preventDefault(), this.saveTyped();
+    for (const event of ["pointerdown", "focusin"]) this.node.addEventListener(event, () => list.mark(photo));
+    // After a click, Enter should accept and go on, not press that button again.
+    this.part(".main").addEventListener("click", ({ detail }) => {
+      if (detail && !this.editor.isOpen) this.node.focus({ preventScroll: true });
     });
   }
 
-  /** Opens the editor again on what was being typed before a reload. */
-  resumeEditing() {
-    const typed = JSON.parse(localStorage.getItem(this.typedKey));
-    if (typed) this.openEditor(...typed);
+  /** Returns whether there is a caption to accept. */
+  accept() {
+    const { photo } = this;
+    if (photo.typed) return true; // It is being saved, as reviewed.
+    if (!isOpen(photo) || this.editor.isOpen) return false;
+    if (!photo.reviewed || photo.altered) accept([photo]);
+    return true;
   }
 
   edit() {
-    if (this.photo.text === null || this.photo.removed) return;
-    this.openEditor(this.photo.text, this.photo.text);
-    this.input.focus();
+    const { photo, editor } = this;
+    if (photo.removed || photo.file || photo.unreadable) return;
+    if (!editor.isOpen) photo.typed ? editor.open(photo.typed, photo.typed) : editor.open();
+    editor.input.focus();
   }
 
-  openEditor(text, was) {
-    Object.assign(this, { editing: true, was });
-    this.input.value = text;
+  async remove(removed = true) {
+    const { photo, list } = this;
+    if (photo.file) return forget(photo);
+    if (photo.removed === removed) return;
+    list.drop(photo);
+    const [saved] = await setRemoved(photo, removed);
+    if (saved) toast(`${removed ? "Removed" : "Restored"} ${photo.name}`, { Undo: () => byId("undo").click() });
+    else list.settle([photo]);
+  }
+
+  tick() {
+    this.photo.unticked = !this.photo.unticked;
+    this.list.showTicks();
     this.show();
-    this.fitEditor();
   }
 
-  fitEditor() {
-    this.input.style.height = 0;
-    this.input.style.height = `${this.input.scrollHeight}px`;
-  }
-
-  stopEditing(refocus = this.part(".editor").contains(document.activeElement)) {
-    Object.assign(this, { editing: false, problem: "" });
-    localStorage.removeItem(this.typedKey);
-    this.show();
-    if (refocus) this.part(".edit").focus({ preventScroll: true });
-  }
-
-  async saveTyped() {
-    const typed = this.input.value;
-    const saved = await this.save(typed.trim(), this.was, true);
-    this.was = this.photo.text; // After a warning of another's change, a second save replaces it.
-    if (saved && this.input.value === typed) this.stopEditing();
-  }
-
-  async save(text, was, reviewed) {
-    this.problem = await post("review", this.photo, { text, was, reviewed })
-      .then(() => "", (error) => `Not saved: ${error.message}`);
-    this.page.changed(this.photo);
-    if (this.problem && !this.node.isConnected) toast(this.problem);
-    return !this.problem;
-  }
-
-  async useSuggestion() {
-    const { text, seen, reviewed } = this.photo;
-    this.part(".edit").focus();
-    if (await this.save(seen.text, text, true) && reviewed !== false) {
-      toast("Replaced the caption", () => this.save(text, seen.text, true));
-    }
+  use(text) {
+    this.node.focus({ preventScroll: true });
+    save(`replace the caption of ${this.photo.name}`, [{ photo: this.photo, text }]);
   }
 
   async copy() {
@@ -143,20 +109,25 @@ export class Card {
     keepingView(() => {
       this.showControls();
       this.showCaption();
+      this.showOthers();
       this.showPhoto();
     });
   }
 
   showControls() {
-    const { name, text, confidence, reviewed, removed, error, file, seen } = this.photo;
-    const captioned = text !== null;
-    const open = captioned && !removed;
+    const { name, text, confidence, reviewed, removed, error, unreadable, file, seen } = this.photo;
+    const { refusal, overtaken, altered, unticked } = this.photo;
+    const [captioned, open, editing] = [text !== null, isOpen(this.photo), this.editor.isOpen];
     const shown = {
-      ".caption": !this.editing && (captioned || !error),
-      ".editor": this.editing,
-      ".main": !this.editing,
+      ".caption": !editing && (captioned || !(error || unreadable)),
+      ".editor": editing,
+      ".save": !overtaken,
+      ".keys": !overtaken,
+      ".overrule": overtaken,
+      ".main": !editing,
       ".confidence": confidence !== null,
       ".state": captioned,
+      ".tick": open && !reviewed,
       ".accept": open,
       ".edit": open,
       ".copy": captioned,
@@ -168,17 +139,18 @@ export class Card {
       ".found": seen?.objects.length > 0,
     };
     for (const [selector, wanted] of Object.entries(shown)) this.part(selector).hidden = !wanted;
-    this.node.classList.toggle("described", captioned);
-    this.node.classList.toggle("failed", Boolean(error));
-    this.node.classList.toggle("reviewed", reviewed === true);
-    this.node.ariaBusy = this.page.isWaiting(this.photo) ? "true" : null;
-    this.part(".accept").ariaPressed = reviewed === true;
+    const failed = error || unreadable || refusal;
+    const classes = { described: captioned, failed, broken: error, reviewed, unticked: unticked && !reviewed };
+    for (const [each, wanted] of Object.entries(classes)) this.node.classList.toggle(each, Boolean(wanted));
+    this.node.ariaBusy = isWaiting(this.photo) ? "true" : null;
+    this.part(".accept").ariaPressed = reviewed === true && !altered;
+    this.part(".tick").checked = !unticked;
     this.part(".confidence").style.setProperty("--share", confidence ?? 0);
     const texts = {
       ".name": name,
       ".state": STATES.get(reviewed),
       ".confidence": `${Math.round(100 * confidence)}% confidence`,
-      ".problem": this.problem || error || "",
+      ".problem": (refusal && `Not saved: ${refusal}`) || unreadable || error || (altered && open ? ALTERED : ""),
       ".suggestion q": seen?.text ?? "",
       ".found summary": counted(seen?.objects.length ?? 0, "object"),
     };
@@ -186,8 +158,9 @@ export class Card {
   }
 
   showCaption() {
-    const { text, seen, removed } = this.photo;
-    const words = seen?.text === text ? seen.words.filter((word) => word.object !== null) : [];
+    const { seen, removed, typed } = this.photo;
+    const text = typed || this.photo.text;
+    const words = seen?.text === text ? seen.words.filter((word) => seen.objects[word.object]?.box) : [];
     const content = JSON.stringify([text, words, removed]);
     if (content === this.shownCaption) return; // A word in it may have the focus.
     this.shownCaption = content;
@@ -202,10 +175,24 @@ export class Card {
     this.part(".caption").replaceChildren(...parts, letters.slice(end).join(""));
   }
 
+  /** People's captions that lost to this one are never out of sight. */
+  showOthers() {
+    const others = this.photo.removed ? [] : this.photo.others;
+    if (JSON.stringify(others) === this.shownOthers) return;
+    this.shownOthers = JSON.stringify(others);
+    this.part(".others").replaceChildren(...others.map(([file, text]) => {
+      const button = element("button", "use", "Use this");
+      button.onclick = () => this.use(text);
+      return element("p", "", file ? `${file} says: ` : "It used to say: ", element("q", "", text), " ", button);
+    }));
+  }
+
   showPhoto() {
-    const { name, text, file, seen, error } = this.photo;
+    const { name, text, file, seen, error, fingerprint } = this.photo;
     const image = this.part("img");
-    if (!file && !error && !image.src) image.src = urlOf("photos/preview", { name });
+    const replaced = this.shownPhoto && this.shownPhoto !== fingerprint;
+    if (!file && !error && (!image.src || replaced)) image.src = urlOf("photos/preview", { name, fingerprint });
+    this.shownPhoto = fingerprint;
     image.alt = text ?? "";
     const objects = JSON.stringify(seen?.objects ?? []);
     if (objects !== this.shownObjects) showObjects(this.node, seen?.objects ?? []);

@@ -32,15 +32,36 @@ export function keepingView(change) {
   if (shift) scrollBy(0, shift);
 }
 
+function message(text, buttons) {
+  const box = element("p", "", element("span", "", text));
+  for (const [label, action] of Object.entries(buttons || {})) {
+    box.append(element("button", "", label));
+    box.lastChild.onclick = action;
+  }
+  return box;
+}
+
 let fading;
 
-export function toast(message, undo) {
-  const box = element("p", "", element("span", "", message));
-  if (undo) {
-    box.append(element("button", "", "Undo"));
-    box.lastChild.onclick = () => (box.remove(), undo());
-  }
+/** `buttons` maps labels to what they do. */
+export function toast(text, buttons) {
+  const box = message(text, buttons);
+  box.addEventListener("click", () => box.remove());
   byId("toast").replaceChildren(box);
   clearTimeout(fading);
-  fading = setTimeout(() => box.remove(), undo ? 12000 : 5000);
+  fading = setTimeout(() => box.remove(), buttons ? 12000 : 5000);
+}
+
+const warnings = new Map();
+
+/** It stays in view until the next one on its topic, which may have no text. */
+export function warn(topic, text, buttons = { Dismiss: () => warn(topic, "") }) {
+  const old = warnings.get(topic);
+  if (old && text && old.childElementCount === 1 + Object.keys(buttons).length) {
+    setText(old.firstChild, text); // Its buttons stay, since one may be half pressed.
+    Object.values(buttons).forEach((action, at) => (old.children[at + 1].onclick = action));
+    return;
+  }
+  old?.remove();
+  warnings.set(topic, text ? byId("warnings").appendChild(message(text, buttons)) : null);
 }

@@ -1,14 +1,16 @@
-// Which photos are shown, in what order, a page at a time. The address remembers the choice.
+// Which photos are shown, in what order, a page at a time, and which one the keys act on.
+// The address remembers all of that.
 
+import { album, isOpen } from "./album.js";
 import { Card } from "./card.js";
-import { byId } from "./dom.js";
+import { byId, counted, setText } from "./dom.js";
 
 const PAGE = 40;
 const FILTERS = {
   all: (photo) => !photo.removed,
   waiting: (photo) => !photo.removed && !photo.reviewed,
   reviewed: (photo) => !photo.removed && photo.reviewed,
-  failed: (photo) => !photo.removed && photo.error,
+  failed: (photo) => !photo.removed && (photo.error || photo.unreadable),
   removed: (photo) => photo.removed,
 };
 const ORDERS = {
@@ -19,22 +21,36 @@ const ORDERS = {
 
 /** The order stands until `arrange` is called, so that no card moves while it is being read. */
 export class List {
-  constructor(page) {
-    Object.assign(this, { page, photos: [], cards: new Map() });
-    const query = new URLSearchParams(location.search);
+  constructor() {
+    Object.assign(this, { photos: [], cards: new Map(), start: 0, current: null, found: () => true });
+    this.places = new Map(); // Where photos were that have been taken off.
+    this.query = new URLSearchParams(location.search);
     for (const [id, choices] of Object.entries({ show: FILTERS, sort: ORDERS })) {
-      if (Object.hasOwn(choices, query.get(id))) byId(id).value = query.get(id);
+      if (Object.hasOwn(choices, this.query.get(id))) byId(id).value = this.query.get(id);
       byId(id).addEventListener("change", () => this.arrange());
     }
-    this.number = parseInt(query.get("page")) || 1;
-    byId("refresh").addEventListener("click", () => (this.arrange(), byId("sort").focus()));
+    byId("refresh").addEventListener("click", () => this.arrange());
     byId("previous").addEventListener("click", () => this.turn(-1));
     byId("next").addEventListener("click", () => this.turn(1));
+    this.setGrid(this.query.get("view") === "grid");
+  }
+
+  /** At the photos that the address names: a number would skip those that have left the list. */
+  open() {
+    this.photos = this.chosen();
+    const [from, at] = ["from", "at"].map((key) => this.photos.findIndex(({ name }) => name === this.query.get(key)));
+    this.current = this.photos[at];
+    this.show(Math.max(0, from));
+    this.bringIntoView();
+  }
+
+  belongs(photo) {
+    return FILTERS[byId("show").value](photo) && this.found(photo);
   }
 
   chosen() {
     const key = ORDERS[byId("sort").value];
-    return this.page.photos.filter(FILTERS[byId("show").value]).sort((a, b) => key(a) - key(b));
+    return album.photos.filter((photo) => this.belongs(photo)).sort((a, b) => key(a) - key(b));
   }
 
   isOutdated() {
@@ -42,63 +58,134 @@ export class List {
     return now.length !== this.photos.length || now.some((photo, at) => photo !== this.photos[at]);
   }
 
-  arrange(number = 1) {
-    this.photos = this.chosen();
-    this.show(number);
+  arrange() {
+    Object.assign(this, { photos: this.chosen(), current: null });
+    this.places.clear();
+    this.show(0);
+  }
+
+  showAll() {
+    byId("show").value = "all";
+    byId("sort").value = "added";
+    this.arrange();
+    this.bringIntoView();
+  }
+
+  append(photos) {
+    this.photos = this.photos.concat(photos.filter((photo) => this.belongs(photo)));
+    if (photos.length) this.show(this.start);
+  }
+
+  setGrid(isGrid) {
+    this.isGrid = isGrid;
+    document.body.classList.toggle("grid", isGrid);
+    byId("grid").ariaPressed = isGrid;
   }
 
   turn(step) {
-    this.show(this.number + step);
+    const photo = this.photos[Math.max(0, this.start + step * PAGE)];
+    if (!photo) return;
+    this.show(this.photos.indexOf(photo));
+    this.goTo(photo);
+  }
+
+  /** Returns whether there was a photo to go to. */
+  move(step) {
+    const photo = this.photos[this.photos.indexOf(this.current) + step];
+    if (photo) this.goTo(photo);
+    return Boolean(photo);
+  }
+
+  goTo(photo) {
+    if (!this.photos.includes(photo)) this.photos.splice(this.start, 0, photo);
+    const place = this.photos.indexOf(photo);
+    if (!this.cards.has(photo)) this.show(Math.max(0, this.start + PAGE * Math.floor((place - this.start) / PAGE)));
+    this.mark(photo);
+    this.cards.get(photo).node.focus({ preventScroll: true });
     this.bringIntoView();
-    byId("cards").firstElementChild.focus({ preventScroll: true });
   }
 
+  mark(photo) {
+    this.current = photo;
+    this.cards.forEach((card) => card.node.classList.toggle("current", card.photo === photo));
+    this.remember();
+  }
+
+  /** In the list each photo comes to the same place, so that the eye need not move. */
   bringIntoView() {
-    const first = byId("cards").firstElementChild;
-    const { top, bottom } = first.getBoundingClientRect();
-    if (top < byId("bar").offsetHeight || bottom > innerHeight) first.scrollIntoView();
+    const { top, bottom } = this.cards.get(this.current)?.node.getBoundingClientRect() ?? {};
+    const [ceiling, floor] = [byId("bar").offsetHeight + 10, innerHeight - byId("keys").offsetHeight - 10];
+    const fits = top >= byId("bar").getBoundingClientRect().bottom && bottom <= floor;
+    const isFirst = this.current === this.photos[0];
+    if (top === undefined || (fits && (this.isGrid || isFirst))) return;
+    scrollBy(0, isFirst && top > ceiling ? Math.min(top - ceiling, bottom - floor) : top - ceiling);
   }
 
-  /** Takes a photo off the list, and returns a function that puts it back. */
   drop(photo) {
     const place = this.photos.indexOf(photo);
-    if (place < 0) return () => {};
-    const { node } = this.cards.get(photo) ?? {};
-    const neighbour = node?.nextElementSibling ?? node?.previousElementSibling;
-    if (node?.contains(document.activeElement)) neighbour?.focus({ preventScroll: true });
+    if (place < 0) return;
+    this.places.set(photo, place);
     this.photos.splice(place, 1);
-    this.show(this.number);
-    return () => {
-      if (!this.photos.includes(photo)) this.photos.splice(place, 0, photo);
-      this.show(this.number);
-    };
+    const next = photo === this.current && (this.photos[place] ?? this.photos[place - 1]);
+    this.show(this.start);
+    if (next) this.cards.has(next) ? this.mark(next) : this.goTo(next);
   }
 
-  show(number) {
+  /** After an undo, these photos come back to their places or go. */
+  settle(photos) {
+    for (const photo of photos) {
+      const [listed, wanted] = [this.photos.includes(photo), photo.removed === (byId("show").value === "removed")];
+      if (listed && !wanted) this.drop(photo);
+      if (!listed && wanted && (this.places.has(photo) || photos.length === 1)) {
+        this.photos.splice(this.places.get(photo) ?? this.start, 0, photo);
+      }
+    }
+    this.show(this.start);
+  }
+
+  ticked() {
+    return [...this.cards.keys()].filter((photo) => isOpen(photo) && !photo.reviewed && !photo.unticked);
+  }
+
+  showTicks() {
+    const { length } = this.ticked();
+    setText(byId("accept-all"), `Accept ${counted(length, "ticked photo")}`);
+    byId("accept-all").disabled = !length;
+  }
+
+  show(start) {
     const count = this.photos.length;
-    const last = Math.max(1, Math.ceil(count / PAGE));
-    this.number = Math.min(Math.max(1, number), last);
-    const start = (this.number - 1) * PAGE;
-    this.showCards(this.photos.slice(start, start + PAGE));
+    this.start = start < count ? start : Math.max(0, count - PAGE);
+    this.showCards(this.photos.slice(this.start, this.start + PAGE));
+    this.mark(this.cards.has(this.current) ? this.current : this.photos[this.start]);
+    const end = this.start + this.cards.size;
     byId("nothing").hidden = count > 0;
-    byId("pages").hidden = last === 1;
-    byId("previous").disabled = this.number === 1;
-    byId("next").disabled = this.number === last;
-    const [from, to, of] = [start + 1, start + this.cards.size, count].map((n) => n.toLocaleString("en"));
+    byId("pages").hidden = this.cards.size === count;
+    byId("previous").disabled = this.start === 0;
+    byId("next").disabled = end === count;
+    const [from, to, of] = [this.start + 1, end, count].map((number) => number.toLocaleString("en"));
     byId("place").textContent = `${from}–${to} of ${of}`;
-    const query = { show: byId("show").value, sort: byId("sort").value, page: this.number };
-    history.replaceState(null, "", `?${new URLSearchParams(query)}`);
-    this.page.changed();
+    album.changed();
+  }
+
+  remember() {
+    const firstFrom = (place) => this.photos.find((photo, at) => at >= place && this.belongs(photo))?.name;
+    const [from, at] = [this.start, this.photos.indexOf(this.current)].map(firstFrom);
+    const query = { show: byId("show").value, sort: byId("sort").value, view: this.isGrid ? "grid" : "list" };
+    const search = `?${new URLSearchParams({ ...query, ...(this.start && from && { from }), ...(at && { at }) })}`;
+    try {
+      if (search !== location.search) history.replaceState(null, "", search);
+    } catch {} // Safari allows only so many a minute.
   }
 
   /** Cards that stay are not moved, because moving one takes the focus from it. */
   showCards(photos) {
     const [old, parent] = [this.cards, byId("cards")];
-    this.cards = new Map(photos.map((photo) => [photo, old.get(photo) ?? new Card(photo, this.page)]));
+    this.cards = new Map(photos.map((photo) => [photo, old.get(photo) ?? new Card(photo, this)]));
     old.forEach((card, photo) => this.cards.has(photo) || card.node.remove());
     [...this.cards.values()].forEach(({ node }, at) => {
       if (parent.children[at] !== node) parent.insertBefore(node, parent.children[at] ?? null);
     });
-    this.cards.forEach((card, photo) => old.has(photo) || card.resumeEditing());
+    this.cards.forEach((card, photo) => old.has(photo) || photo.typed || card.editor.resume());
   }
 }

@@ -1,136 +1,56 @@
-// The album, and the work on it: photos are sent and described one at a time, those in view first.
+// Opens the album, and ties the page's parts together.
 
-import { byId, counted, element, isOnScreen, keepingView, setText, toast } from "./dom.js";
+import { album } from "./album.js";
+import { byId, counted, element, keepingView, setText, toast } from "./dom.js";
+import { listenForDownloads } from "./downloads.js";
+import { recallActions, undo } from "./history.js";
+import { ignoreSecondClicks, listenToKeys } from "./keys.js";
 import { List } from "./list.js";
 import { placePins } from "./objects.js";
-import { ask, post, upload } from "./server.js";
+import { listenToFinder } from "./replace.js";
+import { accept, showRefusals } from "./saving.js";
+import { isSaving } from "./server.js";
+import { add, isOlderDraft, isWaiting, look, progress, retry, rewrite, startWork } from "./work.js";
 
-const page = { album: "", photos: [], isWaiting, changed, retry, setRemoved };
-const list = new List(page);
-let finished = 0; // Since the page was last idle.
-
-const chosenLength = () => document.querySelector("#lengths :checked").value;
-const isLive = (photo) => !photo.removed && !photo.error;
-const isOlderDraft = (photo) => isLive(photo) && photo.reviewed === false && !photo.length && !photo.redo;
-
-/** A change of length rewrites the drafts of this sitting. Older ones wait to be asked. */
-function wantsNewDraft(photo) {
-  return photo.reviewed === false && Boolean(photo.redo || (photo.length && photo.length !== chosenLength()));
-}
-
-function isWaiting(photo) {
-  return isLive(photo) && ((photo.text === null && !photo.seen) || wantsNewDraft(photo));
-}
-
-function nextToDescribe() {
-  const isReady = (photo) => isLive(photo) && !photo.file;
-  const isDue = (photo) => isReady(photo) && isWaiting(photo);
-  const inView = [...list.cards.values()].filter((card) => isOnScreen(card.node)).map((card) => card.photo);
-  return inView.find(isDue)
-    ?? inView.find((photo) => isReady(photo) && photo.seen?.length !== chosenLength())
-    ?? [...list.cards.keys()].find(isDue)
-    ?? page.photos.find(isDue);
-}
-
-async function describe(photo) {
-  const fields = { length: chosenLength(), replace: wantsNewDraft(photo) };
-  const counts = isWaiting(photo);
-  try {
-    photo.seen = (await post("describe", photo, fields)).seen;
-    if (fields.replace) photo.redo = false;
-  } catch (error) {
-    photo.error = error.message;
-  }
-  if (counts && !isWaiting(photo)) finished++;
-}
-
-async function send(photo) {
-  try {
-    await upload(photo);
-  } catch (error) {
-    photo.error = error.message;
-    finished++;
-  }
-  const twin = page.photos.find((other) => other !== photo && other.name === photo.name && !other.file);
-  if (twin && !photo.file) forget(twin);
-}
-
-/** Returns a function that starts working through the photos that `next` gives, unless it is. */
-function worker(next, work) {
-  let busy = false;
-  return async () => {
-    if (busy) return;
-    busy = true;
-    for (let photo; (photo = next());) {
-      await work(photo);
-      changed(photo);
-    }
-    busy = false;
-  };
-}
-
-const startSending = worker(() => page.photos.find((photo) => photo.file && !photo.error), send);
-const startDescribing = worker(nextToDescribe, describe);
-
-function changed(...photos) {
-  photos.forEach((photo) => list.cards.get(photo)?.show());
-  keepingView(showStanding);
-  startSending();
-  startDescribing();
-}
+const list = new List();
 
 function showStanding() {
-  const kept = page.photos.filter((photo) => !photo.removed);
-  const [waiting, reviewed, failed] = [isWaiting, (photo) => photo.reviewed, (photo) => photo.error]
+  const kept = album.photos.filter((photo) => !photo.removed);
+  const [waiting, reviewed, failed] = [isWaiting, (photo) => photo.reviewed, (photo) => photo.error || photo.unreadable]
     .map((test) => kept.filter(test).length);
-  if (!waiting) finished = 0;
+  if (!waiting) progress.finished = 0;
+  const { finished } = progress;
   const [at, total] = [finished + 1, finished + waiting].map((number) => number.toLocaleString("en"));
   const parts = [counted(kept.length, "photo"), `${reviewed.toLocaleString("en")} reviewed`];
   setText(byId("summary"), [...parts, ...(failed ? [`${failed} failed`] : [])].join(" · "));
   setText(byId("count"), waiting ? `Captioning ${at} of ${total}` : "");
   Object.assign(document.querySelector("progress"), { max: finished + waiting || 1, value: finished });
   byId("working").hidden = !waiting;
-  byId("retry-all").hidden = failed < 2;
+  byId("retry-all").hidden = kept.filter((photo) => photo.error).length < 2;
   byId("redo").hidden = !kept.some(isOlderDraft);
   byId("refresh").hidden = !list.isOutdated();
-  document.body.classList.toggle("empty", !page.photos.length);
+  document.body.classList.toggle("empty", !album.photos.length);
 }
 
-function retry(photos) {
-  photos.forEach((photo) => (photo.error = null));
-  changed(...photos);
-}
-
-function forget(photo) {
-  page.photos = page.photos.filter((other) => other !== photo);
-  list.drop(photo);
-}
-
-async function setRemoved(photo, removed) {
-  if (photo.file) return forget(photo);
-  const save = (removed) => post("remove", photo, { removed }).catch((error) => void toast(error.message));
-  if (!(await save(removed))) return;
-  const putBack = list.drop(photo);
-  toast(`${removed ? "Removed" : "Restored"} ${photo.name}`, async () => (await save(!removed)) && putBack());
-}
-
-async function add(files) {
-  if (!files.length) return;
-  await opened;
-  const first = page.photos.reduce((least, photo) => Math.min(least, photo.rank), 0) - files.length;
-  const blank = { text: null, confidence: null, reviewed: null, removed: false };
-  page.photos.unshift(...files.map((file, at) => ({ ...blank, name: file.name, file, rank: first + at })));
-  byId("show").value = "all";
-  byId("sort").value = "added";
-  list.arrange();
-  list.bringIntoView();
+function showChanges(photos) {
+  photos.forEach((photo) => list.cards.get(photo)?.show());
+  keepingView(showStanding);
+  showRefusals((photo) => {
+    list.goTo(photo);
+    const { editor } = list.cards.get(photo);
+    if (!editor.isOpen) editor.resume();
+  });
+  list.showTicks();
+  list.remember();
 }
 
 function listenForFiles() {
   const hasFiles = (event) => event.dataTransfer.types.includes("Files");
+  const take = (files) => opened.then(() => add(files));
   byId("files").addEventListener("change", ({ target }) => {
-    add([...target.files]);
+    take([...target.files]);
     target.value = ""; // So that the same file can be chosen again.
+    target.blur();
   });
   document.addEventListener("dragover", (event) => {
     if (hasFiles(event)) event.preventDefault(), document.body.classList.add("dragging");
@@ -138,46 +58,67 @@ function listenForFiles() {
   document.addEventListener("dragleave", () => document.body.classList.remove("dragging"));
   document.addEventListener("drop", (event) => {
     document.body.classList.remove("dragging");
-    if (hasFiles(event)) event.preventDefault(), add([...event.dataTransfer.files]);
+    if (hasFiles(event)) event.preventDefault(), take([...event.dataTransfer.files]);
   });
   addEventListener("beforeunload", (event) => {
-    if (page.photos.some((photo) => photo.file && !photo.error)) event.preventDefault();
+    if (isSaving() || album.photos.some((photo) => photo.file && !photo.error)) event.preventDefault();
   });
 }
 
 function listenToTools() {
-  byId("lengths").addEventListener("change", () => changed(...list.cards.keys()));
-  byId("retry-all").addEventListener("click", () => retry(page.photos.filter((photo) => photo.error)));
-  byId("redo").addEventListener("click", () => {
-    const drafts = page.photos.filter(isOlderDraft);
-    if (!confirm(`Replace ${counted(drafts.length, "draft")}? Reviewed captions stay.`)) return;
-    drafts.forEach((photo) => (photo.redo = true));
-    changed(...drafts);
+  const actions = {
+    "retry-all": () => retry(album.photos.filter((photo) => photo.error)),
+    redo() {
+      const drafts = album.photos.filter(isOlderDraft);
+      rewrite(`rewrite ${counted(drafts.length, "draft")}`, drafts);
+      toast(`Rewriting ${counted(drafts.length, "draft")}. Reviewed captions stay`, { Undo: actions.undo });
+    },
+    async undo() {
+      const photos = await undo();
+      list.settle(photos);
+      const first = list.photos.find((photo) => photos.includes(photo));
+      if (first && (photos.length === 1 || list.isGrid)) list.goTo(first);
+    },
+    grid() {
+      list.setGrid(!list.isGrid);
+      if (list.current) list.goTo(list.current);
+      list.cards.forEach((card) => placePins(card.node));
+      album.changed();
+    },
+    async "accept-all"() {
+      const photos = list.ticked();
+      const saved = await accept(photos);
+      toast(`Accepted ${counted(saved.length, "photo")}`, saved.length && { Undo: actions.undo });
+      if (saved.length === photos.length && list.cards.has(photos[0])) list.turn(1);
+    },
+  };
+  for (const [id, action] of Object.entries(actions)) byId(id).addEventListener("click", action);
+  // After a click, the keys go back to the photos.
+  document.addEventListener("click", ({ target, detail }) => {
+    if (detail && target.closest("#tools, #pages, footer")) target.closest("button")?.blur();
   });
-  const menu = byId("downloads");
-  document.addEventListener("click", ({ target }) => menu.firstElementChild.contains(target) || (menu.open = false));
-  menu.addEventListener("keydown", ({ key }) => {
-    if (key === "Escape") menu.open = false, menu.firstElementChild.focus();
-  });
-  addEventListener("scroll", startDescribing, { passive: true });
   addEventListener("resize", () => list.cards.forEach((card) => placePins(card.node)));
 }
 
 async function open() {
   try {
-    const { album, length, photos } = await ask("photos");
-    Object.assign(page, { album, photos });
-    document.querySelectorAll("#lengths input").forEach((radio) => radio.value === length && (radio.checked = true));
-    document.body.classList.remove("loading");
-    list.arrange(list.number);
-    scrollTo(0, Number(sessionStorage.getItem(location.search + album)));
-    addEventListener("pagehide", () => sessionStorage.setItem(location.search + album, scrollY));
+    await look();
   } catch (error) {
     byId("cards").before(element("p", "problem", error.message));
+    return;
   }
+  document.body.classList.remove("loading");
+  album.onChange(showChanges);
+  startWork(list);
+  recallActions();
+  listenToKeys(list);
+  listenToFinder(list);
+  listenForDownloads();
+  list.open();
 }
 
 history.scrollRestoration = "manual"; // The cards come after the browser has tried.
 const opened = open();
+ignoreSecondClicks();
 listenForFiles();
 listenToTools();

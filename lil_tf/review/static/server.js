@@ -1,32 +1,46 @@
-// Requests about one photo. Each brings the photo up to date with what the server has saved.
+// Requests to the server. Each brings the photos that it is about up to date with what is saved.
+
+import { album } from "./album.js";
 
 export const urlOf = (route, query) => `${route}?${new URLSearchParams(query)}`;
 
-export async function ask(url, options, photo) {
-  let response, reply;
-  try {
-    response = await fetch(url, options);
-    reply = await response.json();
-  } catch {
+export async function request(url, options = {}) {
+  const headers = { ...options.headers, ...(album.id && { "X-Album": album.id }) };
+  const response = await fetch(url, { ...options, headers }).catch(() => {
     throw new Error("no answer: is lil-tf ui still running?");
-  }
-  if (reply.photo && !(reply.photo.time < photo.time)) Object.assign(photo, reply.photo);
-  if (!response.ok) throw new Error(reply.error);
+  });
+  if (response.ok) return response;
+  throw new Error((await response.json().catch(() => null))?.error ?? response.statusText);
+}
+
+export async function ask(url, options) {
+  const reply = await (await request(url, options)).json();
+  reply.outcomes?.forEach((outcome) => (outcome.photo = album.update(outcome.photo) ?? outcome.photo));
   return reply;
 }
 
-export function post(action, photo, fields) {
-  const headers = { "Content-Type": "application/json" };
-  const options = { method: "POST", headers, body: JSON.stringify(fields) };
-  return ask(urlOf(`photos/${action}`, { name: photo.name }), options, photo);
+export function post(action, fields, photo) {
+  const options = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(fields) };
+  return ask(urlOf(`photos/${action}`, photo ? { name: photo.name } : {}), options);
 }
 
-export async function upload(photo) {
+export async function upload(route, file, query) {
   const { maxBytes, tooLarge } = document.getElementById("files").dataset;
-  if (photo.file.size > Number(maxBytes)) throw new Error(tooLarge);
-  const body = await photo.file.arrayBuffer().catch(() => {
+  if (file.size > Number(maxBytes)) throw new Error(tooLarge);
+  const body = await file.arrayBuffer().catch(() => {
     throw new Error("cannot be read: if it is a folder, drop the photos inside it");
   });
-  await ask(urlOf("photos", { name: photo.name, rank: photo.rank }), { method: "POST", body }, photo);
-  photo.file = null;
+  return ask(urlOf(route, query), { method: "POST", body });
 }
+
+let [last, unanswered] = [Promise.resolve(), 0];
+
+/** A person's changes go one by one in the order in which they were made, however fast that was. */
+export function inOrder(work) {
+  unanswered++;
+  const result = last.then(work).finally(() => unanswered--);
+  last = result.catch(() => {});
+  return result;
+}
+
+export const isSaving = () => unanswered > 0;

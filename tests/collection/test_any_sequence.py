@@ -1,0 +1,189 @@
+"""Random sequences of all that can happen to a folder. No person's text is lost or outranked."""
+
+import itertools
+import os
+import random
+from contextlib import suppress
+
+import pytest
+
+from lil_tf import documents
+from lil_tf.collection.collection import Collection, Correction
+from lil_tf.errors import InputError
+from tests.collection.folders import caption, draft, learnt, make, opened, rows, visible, write
+
+SEEDS = range(int(os.environ.get("LIL_TF_SEEDS", 4)))
+STEPS = 40
+PHOTOS = ["train/a.jpg", "train/b.jpg", "train/c.png", "test/a.jpg", "test/d.jpg"]
+THEIRS = {name: f"By hand, of {name}" for name in PHOTOS[::2]}
+
+
+def _table(file, key="text", inside=""):
+    own = {name.removeprefix(inside): THEIRS[name] for name in THEIRS if name.startswith(inside)}
+    return {inside + file: [{"file_name": n, key: text, "year": 1} for n, text in own.items()]}
+
+
+FORMS = {
+    "bare": {},
+    "sidecars": {name[:-4] + ".txt": text for name, text in THEIRS.items()},
+    "jsonl": _table("metadata.jsonl"),
+    "csv": _table("metadata.csv", "caption"),
+    "splits": _table("metadata.jsonl", inside="train/") | _table("metadata.jsonl", inside="test/"),
+    "another table": _table("captions.csv", "caption"),
+}
+
+
+class Killed(BaseException):
+    pass
+
+
+class World:
+    """Photos are known by their bytes. For each, the states in which it may rightly be."""
+
+    def __init__(self, folder, form, seed):
+        self.folder, self.form, self.random = folder, form, random.Random(seed)
+        self.numbers, self.writes_left = itertools.count(1), None
+        make(folder, *PHOTOS)
+        for file, content in FORMS[form].items():
+            write(folder / file, content)
+        self.texts = {self.id(n): {THEIRS.get(n) if FORMS[form] else None} for n in PHOTOS}
+        self.removed = {photo: {False} for photo in self.texts}
+        self.start()
+
+    def start(self):
+        self.pages = [opened(self.folder), opened(self.folder)]
+
+    def id(self, name):
+        return (self.folder / name).read_text()
+
+    def pick(self):
+        page = self.random.choice(self.pages)
+        return page, self.random.choice(page.refresh())
+
+    def words(self, kind):
+        return f'{kind} number {next(self.numbers)}, "é"'
+
+    def expect(self, states, name, state, action):
+        """Until the action returns, the old state is as right as the new."""
+        states[self.id(name)].add(state)
+        result = action()
+        states[self.id(name)] = {state}
+        return result
+
+    def save(self):
+        page, seen = self.pick()
+        was = seen.winner and seen.winner.text
+        text = self.random.choice([was, None]) or self.words("Typed")
+        if seen.note.removed:
+            return
+        earlier = next(iter(self.texts[self.id(seen.name)]))
+        change = {seen.name: Correction(text, was, seen.note.photo)}
+        (step,) = self.expect(self.texts, seen.name, text, lambda: page.save(change))
+        assert not step.refusal
+        if self.random.random() < 0.2:
+            (back,) = self.expect(self.texts, seen.name, earlier, lambda: page.undo([step]))
+            assert not back.refusal
+
+    def rewrite(self):
+        page, seen = self.pick()
+        draft(page, seen.name, self.words("Draft"), True, self.random.random())
+
+    def remove(self):
+        page, seen = self.pick()
+        state = not seen.note.removed
+        self.expect(self.removed, seen.name, state, lambda: page.set_removed(seen.name, state))
+
+    def run_caption(self):
+        folder = self.folder / self.random.choice(["", "", "train"])
+        table = folder / ("metadata.csv" if self.form == "csv" else "metadata.jsonl")
+        where = self.random.choice([{"out": table}, {"sidecar": ".txt"}, {"sidecar": ".caption"}])
+        text, skip = self.words("Draft") + " of {}", self.random.random() < 0.7
+        with suppress(InputError):  # It refuses to replace a person's.
+            caption(folder, text=text, confidence=self.random.random(), skip_existing=skip, **where)
+
+    def edit(self):
+        """In an editor, which sets no mark and takes no lock."""
+        page, seen = self.pick()
+        text, file = self.words("Edited"), seen.winner and seen.winner.file
+        if seen.note.removed:
+            return
+        if file in seen.contents and not seen.winner.in_sidecar and self.random.random() < 0.8:
+            old = seen.winner.content[0]["@name"]
+            table = rows(self.folder / file)
+            for row in table:
+                if row["file_name"] == old:
+                    row["caption" if "caption" in row else "text"] = text
+            write(self.folder / file, table)
+        else:
+            write(self.folder / page.places.sidecars.name_for(seen.name, ".txt"), text)
+        self.texts[self.id(seen.name)] = {text}
+
+    def rename(self):
+        page, seen = self.pick()
+        old, number = self.folder / seen.name, next(self.numbers)
+        other = self.folder / self.random.choice(list(page.places.photos))
+        new = other.with_name(f"{number}{old.suffix}")
+        old.rename(new)
+        how = self.random.choice(["alone", "with its text", "a newcomer", "a swap"])
+        if how == "with its text" and old.with_suffix(".txt").exists():
+            old.with_suffix(".txt").rename(new.with_suffix(".txt"))
+        elif how == "a swap" and other != old:
+            other.rename(old)
+            new.rename(other)
+        elif how != "alone":
+            write(old, f"photo {number}")
+            self.texts[self.id(old)], self.removed[self.id(old)] = {None}, {False}
+        if not any(old.parent.glob("*.??g")):
+            write(old, f"photo {number}")
+            self.texts[self.id(old)], self.removed[self.id(old)] = {None}, {False}
+
+    def step(self):
+        actions = [self.save, self.save, self.rewrite, self.remove, self.run_caption, self.edit]
+        action = self.random.choice([*actions, self.rename])
+        self.writes_left = self.random.randrange(4) if self.random.random() < 0.3 else None
+        try:
+            action()
+        except Killed:
+            self.pages = [Collection(str(self.folder)) for _ in self.pages]
+        self.writes_left = None
+        return action.__name__
+
+    def check(self):
+        holdings, lessons = Collection(str(self.folder)).read(), {}
+        if any(each.winner for each in holdings):
+            lessons = learnt(self.folder)
+        for each in holdings:
+            photo, winner = self.id(each.name), each.winner
+            text = winner.text if winner and not winner.draft else None
+            assert text in self.texts[photo], str(each)
+            assert each.note.removed in self.removed[photo], each
+            self.texts[photo], self.removed[photo] = {text}, {each.note.removed}
+            if each.note.removed or not winner:
+                assert each.name not in lessons
+            elif text:
+                assert lessons[each.name][0] == text
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("form", FORMS)
+def test_no_persons_text_is_lost_or_outranked(tmp_path, monkeypatch, form, seed):
+    world = World(tmp_path, form, seed)
+
+    def mortal(write):
+        def until_killed(*arguments):
+            if world.writes_left is not None:
+                if not world.writes_left:
+                    raise Killed
+                world.writes_left -= 1
+            write(*arguments)
+
+        return until_killed
+
+    monkeypatch.setattr(os, "fsync", lambda _: None)
+    for name in ("replace", "append", "delete"):
+        monkeypatch.setattr(documents, name, mortal(getattr(documents, name)))
+    for _ in range(STEPS):
+        print(world.step())
+        world.check()
+    kinds = {os.path.basename(file) for file in visible(tmp_path) if "metadata" in file}
+    assert len(kinds) <= 1  # Or `datasets` would refuse the folder.

@@ -1,0 +1,313 @@
+"""What a person wrote is shown and learnt, whatever drafts come later."""
+
+import logging
+import os
+import unicodedata
+
+import pytest
+
+from lil_tf import storage
+from lil_tf.collection.collection import Collection, Correction
+from lil_tf.collection.destinations import Destinations
+from lil_tf.data.captions import read_captions
+from lil_tf.errors import InputError
+from lil_tf.vision.files import FoundPhoto
+from tests.collection.folders import (
+    caption,
+    correct,
+    draft,
+    learnt,
+    make,
+    opened,
+    result_of,
+    rows,
+    shown,
+    visible,
+    write,
+)
+
+THEIRS = {
+    "a.txt": "Mine",
+    "a.jpg.caption": "Mine",
+    "A.TXT": "Mine\r\n",
+    "captions.csv": "image,caption\na.jpg,Mine\n",
+    "captions.json": '{"a.jpg": "Mine"}',
+    "a.jpg.supplemental-metadata.json": '{"title": "a.jpg", "description": "Mine"}',
+}
+
+
+@pytest.fixture
+def log(caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("lil_tf"), "propagate", True)
+    caplog.set_level(logging.INFO, "lil_tf")
+    return caplog
+
+
+@pytest.mark.parametrize("out", ["metadata.jsonl", "metadata.csv"])
+@pytest.mark.parametrize("file", THEIRS)
+def test_drafts_in_the_metadata_outrank_no_caption_in_another_file(tmp_path, log, file, out):
+    make(tmp_path, "a.jpg", "b.jpg")
+    write(tmp_path / file, THEIRS[file])
+    caption(tmp_path, tmp_path / out)
+    assert "1 photos have a person's caption in another file" in log.text
+    assert shown(tmp_path) == {"a.jpg": "Mine", "b.jpg": "A draft of b.jpg"}
+    assert learnt(tmp_path) == {"a.jpg": ["Mine"]}
+    assert [each.text for each in read_captions(str(tmp_path / out))[0]] == ["Mine"]
+    assert "all of them are read" not in log.text
+
+    correct(opened(tmp_path), "a.jpg", "Mine, mended")
+    assert learnt(tmp_path) == {"a.jpg": ["Mine, mended"]}
+    assert rows(tmp_path / out)[0]["text"] == "Mine, mended"  # For programs that read only this.
+
+
+def test_drafts_in_sidecars_are_known_for_drafts(tmp_path):
+    make(tmp_path, "a.jpg", "b.jpg", "c.jpg")
+    write(tmp_path / "a.txt", "Mine")
+    write(tmp_path / "metadata.csv", "file_name,text\nb.jpg,Mine too\n")
+    assert caption(tmp_path, sidecar=".txt", skip_existing=True) == ["b.jpg", "c.jpg"]
+    assert learnt(tmp_path) == {"a.jpg": ["Mine"], "b.jpg": ["Mine too"]}
+    correct(opened(tmp_path), "c.jpg")
+    assert learnt(tmp_path)["c.jpg"] == ["A draft of c.jpg"]
+
+
+@pytest.mark.parametrize("where", ["a.txt", "metadata.jsonl", "metadata.csv"])
+def test_a_draft_that_was_mended_in_an_editor_is_a_persons(tmp_path, log, where):
+    make(tmp_path, "a.jpg", "b.jpg")
+    flags = {"sidecar": ".txt"} if where == "a.txt" else {"out": tmp_path / where}
+    caption(tmp_path, **flags)
+    file = tmp_path / where
+    file.write_bytes(file.read_bytes().replace(b"A draft of a.jpg", b"Mine"))
+    assert learnt(tmp_path) == {"a.jpg": ["Mine"], "b.jpg": ["A draft of b.jpg"]}
+    assert log.text.count("all of them are read") == 1
+
+    with pytest.raises(InputError, match="--skip-existing"):
+        caption(tmp_path, **flags)
+    page = opened(tmp_path)
+    assert not draft(page, "a.jpg", replace=True).changed
+    correct(page, "b.jpg", "Mine too")
+    assert learnt(tmp_path) == {"a.jpg": ["Mine"], "b.jpg": ["Mine too"]}
+
+
+def test_another_models_drafts_are_not_taken_for_mended_ones(tmp_path):
+    make(tmp_path, "a.jpg")
+    caption(tmp_path, tmp_path / "metadata.jsonl")
+    row = {"file_name": "a.jpg", "text": "Another's", "confidence": 0.9, "reviewed": False}
+    write(tmp_path / "metadata.jsonl", [row])
+    assert draft(opened(tmp_path), "a.jpg", replace=True).changed
+
+
+def test_overwrite_spares_what_was_reviewed_and_keeps_what_it_replaces(tmp_path, log):
+    make(tmp_path, "a.jpg", "b.jpg")
+    write(tmp_path / "a.txt", "Of unknown origin")
+    correct(opened(tmp_path), "b.jpg", "Mine")
+    caption(tmp_path, sidecar=".txt", overwrite=True)
+    assert shown(tmp_path) == {"a.jpg": "A draft of a.jpg", "b.jpg": "Mine"}
+    assert opened(tmp_path).get("a.jpg").note.former == ["Of unknown origin"]
+    assert "1 files stay" in log.text
+
+
+def test_a_text_file_stays_its_photos_when_a_namesake_gets_one(tmp_path, log):
+    make(tmp_path, "a.jpg", "a.png")
+    write(tmp_path / "a.txt", "Mine")
+    assert caption(tmp_path, sidecar=".txt", skip_existing=True) == ["a.png"]
+    assert visible(tmp_path) == ["a.jpg", "a.png", "a.png.txt", "a.txt"]
+    assert "a.png.txt, which kohya's scripts never read" in log.text
+    assert learnt(tmp_path) == {"a.jpg": ["Mine"]}
+
+
+def test_a_text_file_stays_with_the_photo_that_it_was_seen_with(tmp_path):
+    make(tmp_path, "a.png")
+    write(tmp_path / "a.txt", "Mine")
+    opened(tmp_path)
+    make(tmp_path, "a.jpg")
+    assert shown(tmp_path) == {"a.jpg": None, "a.png": "Mine"}
+
+
+@pytest.mark.parametrize("content", ["", " \r\n", "\ufeff"])
+def test_an_empty_text_file_is_no_caption(tmp_path, content):
+    make(tmp_path, "a.jpg")
+    write(tmp_path / "a.txt", content)
+    assert caption(tmp_path, sidecar=".txt", skip_existing=True) == ["a.jpg"]
+    assert shown(tmp_path) == {"a.jpg": "A draft of a.jpg"}
+
+
+def test_an_empty_cell_is_no_caption(tmp_path):
+    make(tmp_path, "a.jpg", "b.jpg")
+    write(tmp_path / "metadata.csv", "file_name,caption\na.jpg,\nb.jpg,Mine\n")
+    assert caption(tmp_path, tmp_path / "metadata.csv", skip_existing=True) == ["a.jpg"]
+    assert [row["caption"] for row in rows(tmp_path / "metadata.csv")] == [
+        "A draft of a.jpg",
+        "Mine",
+    ]
+    assert learnt(tmp_path) == {"b.jpg": ["Mine"]}
+
+
+def test_text_files_that_come_or_change_while_the_page_is_open_are_shown(tmp_path):
+    make(tmp_path, "a.jpg", "b.jpg")
+    page = opened(tmp_path)
+    draft(page, "a.jpg")
+    correct(page, "b.jpg", "On the page")
+    make(tmp_path, "late.jpg")
+    for stem in ("a", "b", "late"):
+        write(tmp_path / f"{stem}.txt", "In an editor")
+    assert not draft(page, "a.jpg", "A new draft", replace=True).changed
+    assert [each.winner.text for each in page.refresh()] == ["In an editor"] * 3
+    assert [each.text for each in page.get("b.jpg").wordings] == ["In an editor", "On the page"]
+    assert learnt(tmp_path)["b.jpg"] == ["In an editor"]
+
+
+def test_a_save_does_not_replace_a_caption_that_the_person_has_not_seen(tmp_path):
+    make(tmp_path, "a.jpg")
+    page, other = opened(tmp_path), opened(tmp_path)
+    draft(page, "a.jpg")
+    correct(other, "a.jpg", "Theirs")
+    (step,) = page.save({"a.jpg": Correction("Mine", "A draft")})
+    assert step.overtaken and "Theirs" in step.refusal
+    assert shown(tmp_path) == {"a.jpg": "Theirs"}
+
+
+@pytest.mark.parametrize("file", ["a.txt", "metadata.jsonl", "captions.csv"])
+def test_a_removed_photo_stays_out_and_can_come_back(tmp_path, file):
+    make(tmp_path, "a.jpg", "b.jpg")
+    write(tmp_path / "b.txt", "Kept")
+    write(tmp_path / file, "Mine" if file == "a.txt" else [{"file_name": "a.jpg", "text": "Mine"}])
+    opened(tmp_path).set_removed("a.jpg", True)
+    for flags in ({"out": tmp_path / "metadata.jsonl"}, {"sidecar": ".caption"}):
+        assert caption(tmp_path, skip_existing=True, **flags) == ["b.jpg"]
+    assert learnt(tmp_path) == {"b.jpg": ["Kept"]}
+    assert [row["file_name"] for row in rows(tmp_path / "metadata.jsonl")] == ["b.jpg"]
+    opened(tmp_path).set_removed("a.jpg", False)
+    assert learnt(tmp_path)["a.jpg"] == ["Mine"]
+
+
+def test_a_table_given_by_itself_is_said_to_lack_the_pages_corrections(tmp_path, log):
+    make(tmp_path, "a.jpg")
+    write(tmp_path / "captions.csv", THEIRS["captions.csv"])
+    correct(opened(tmp_path), "a.jpg", "Mended")
+    assert read_captions(str(tmp_path / "captions.csv"))[0][0].text == "Mine"
+    assert "corrected or removed on the page is not in" in log.text
+
+
+def test_a_subfolder_shares_its_captions_with_the_folder_above(tmp_path):
+    make(tmp_path, "trip/a.jpg", "trip/b.jpg")
+    correct(opened(tmp_path), "trip/a.jpg", "From above")
+    below = opened(tmp_path / "trip")
+    assert not draft(below, "a.jpg").changed
+    correct(below, "b.jpg", "From below")
+    assert learnt(tmp_path) == {"trip/a.jpg": ["From above"], "trip/b.jpg": ["From below"]}
+    assert visible(tmp_path) == ["metadata.jsonl", "trip/a.jpg", "trip/b.jpg"]
+
+
+def test_rows_find_their_photos_however_they_spell_them(tmp_path):
+    accented = unicodedata.normalize("NFD", "é.jpg")
+    make(tmp_path, "in/a.jpg", "b.jpg", accented)
+    names = ["in\\a.jpg", "C:/export/B.JPG", "é.jpg"]
+    write(tmp_path / "metadata.jsonl", [{"file_name": name, "text": name} for name in names])
+    assert shown(tmp_path) == {"b.jpg": names[1], accented: names[2], "in/a.jpg": names[0]}
+    correct(opened(tmp_path), "b.jpg", "Mended")
+    assert rows(tmp_path / "metadata.jsonl")[1:2] == [{"file_name": names[1], "text": "Mended"}]
+
+
+def test_two_tables_of_equal_standing_are_not_chosen_between(tmp_path):
+    make(tmp_path, "a.jpg")
+    for language in ("de", "en"):
+        write(tmp_path / f"captions_{language}.csv", f"image,caption\na.jpg,Words in {language}\n")
+    with pytest.raises(InputError, match="captions_de.csv and captions_en.csv. Give --captions"):
+        learnt(tmp_path)
+
+
+def test_a_file_in_another_encoding_holds_up_its_own_photo_only(tmp_path):
+    make(tmp_path, "a.jpg", "b.jpg")
+    (tmp_path / "a.txt").write_bytes("Un café".encode("cp1252"))
+    page = opened(tmp_path)
+    assert "--encoding cp1252" in page.get("a.jpg").problem
+    assert [draft(page, name).changed for name in ("a.jpg", "b.jpg")] == [False, True]
+    assert page.save({"a.jpg": Correction("Over it", None)})[0].refusal
+
+    page = opened(tmp_path, encoding="cp1252")
+    assert "has no '犬'" in page.save({"a.jpg": Correction("犬", "Un café")})[0].refusal
+    correct(page, "a.jpg", "Deux cafés")
+    assert (tmp_path / "a.txt").read_bytes() == "Deux cafés".encode("cp1252")
+
+
+PARAGRAPHS = [
+    "**Subject:**\nA dog runs.\n\n**Lighting:**\nIt is dusk.\n",
+    "A dog runs on a beach.\n\nThe sky is grey.",
+    "Subject: a dog\nLighting: dusk",
+    "A dog runs along a beach while the\nsun goes down.",
+    "- a dog\n- a beach",
+    "dog\nbeach\ndusk",
+]
+
+
+@pytest.mark.parametrize("text", PARAGRAPHS)
+def test_lines_that_are_no_captions_get_a_warning_and_can_be_read_whole(tmp_path, log, text):
+    make(tmp_path, "a.jpg")
+    write(tmp_path / "a.txt", text)
+    assert learnt(tmp_path, whole_sidecars=True) == {"a.jpg": [" ".join(text.split())]}
+    assert "Warning" not in log.text
+    assert len(learnt(tmp_path)["a.jpg"]) > 1
+    assert "such as a.txt" in log.text and "--whole-sidecars" in log.text
+
+
+@pytest.mark.parametrize(
+    "text", ["A dog runs.\nA brown dog.\n\n", "a dog runs\na dog", "A dog\nA cat"]
+)
+def test_a_caption_on_each_line_gets_no_warning(tmp_path, log, text):
+    make(tmp_path, "a.jpg")
+    write(tmp_path / "a.txt", text)
+    assert len(learnt(tmp_path)["a.jpg"]) == 2 and "Warning" not in log.text
+
+
+def test_metadata_outside_the_photos_folder_gets_a_warning(tmp_path, log):
+    make(tmp_path, "set/a.jpg")
+    out = tmp_path / "elsewhere" / "metadata.jsonl"
+    caption(tmp_path / "set", out)
+    assert "`datasets` refuses names with ../" in log.text
+    assert [row["file_name"] for row in rows(out)] == ["../set/a.jpg"]
+    assert caption(tmp_path / "set", out, skip_existing=True) == []
+    assert os.listdir(tmp_path / "set") == ["a.jpg"]
+
+
+def test_long_names_get_sidecars_and_one_that_is_too_long_stops_no_other(tmp_path, log):
+    names = ["a" * 251 + ".jpg", "b" * 240 + ".jpg", "é" * 120 + ".jpg"]
+    make(tmp_path, *names)
+    assert caption(tmp_path, sidecar=".caption") == names[1:]
+    assert "not saved: cannot write" in log.text
+    assert len(visible(tmp_path)) == 5
+
+
+@pytest.mark.parametrize("name", ["metadata.jsonl", "metadata.csv"])
+def test_metadata_cut_at_any_byte_of_its_last_row_is_finished_as_if_undisturbed(tmp_path, name):
+    make(tmp_path, "a.jpg", "é.jpg")
+    caption(tmp_path, out := tmp_path / name)
+    whole = out.read_bytes()
+    for size in range(len(b"".join(whole.splitlines(keepends=True)[:-1])), len(whole) - 2):
+        out.write_bytes(whole[:size])
+        caption(tmp_path, out, skip_existing=True)
+        assert out.read_bytes() == whole, size
+
+
+def test_a_new_job_replaces_the_drafts_but_not_what_is_saved_meanwhile(tmp_path):
+    make(tmp_path, "a.jpg", "b.jpg", "c.jpg")
+    caption(tmp_path, out := tmp_path / "metadata.jsonl")
+    photos = [FoundPhoto(name, f"{tmp_path}/{name}") for name in ("a.jpg", "b.jpg")]
+    job = Destinations([str(tmp_path)], photos, str(out))
+    correct(opened(tmp_path), "b.jpg", "Mine")
+    for photo in photos:
+        job.save(photo, result_of(photo.name, "New"))
+    assert shown(tmp_path) == {"a.jpg": "New", "b.jpg": "Mine", "c.jpg": None}
+
+
+def test_a_remote_folder_works_as_a_local_one():
+    folder = "ram://collection/photos"
+    for name, content in {"a.jpg": b"1", "a.txt": b"Mine", "trip/b.jpg": b"2"}.items():
+        storage.write_bytes(f"{folder}/{name}", content)
+    assert caption(folder, f"{folder}/metadata.jsonl") == ["a.jpg", "trip/b.jpg"]
+    assert caption(folder, sidecar=".txt", skip_existing=True) == ["trip/b.jpg"]
+    assert learnt(folder) == {"a.jpg": ["Mine"]}
+    page = Collection(folder)
+    page.refresh()
+    correct(page, "trip/b.jpg", "Mended")
+    page.set_removed("a.jpg", True)
+    assert learnt(folder) == {"trip/b.jpg": ["Mended"]}
