@@ -40,8 +40,10 @@ def is_folder(path: str) -> bool:
     return os.path.isdir(path) if is_local(path) else tf.io.gfile.isdir(path)
 
 
-def stamp(path: str) -> Stamp | None:
+def stamp(path: str, fresh: bool = False) -> Stamp | None:
     try:
+        if fresh:  # NFS answers from its cache, until the file is opened.
+            os.close(os.open(path, os.O_RDONLY))
         status = os.stat(path)
     except OSError:
         return None
@@ -82,8 +84,9 @@ def replace(path: str, pieces: Iterable[bytes]) -> None:
                     os.chown(partial, -1, os.stat(target).st_gid)
                     os.chown(partial, os.stat(target).st_uid, -1)
                 file.writelines(pieces)
-                file.flush()
-                os.fsync(file.fileno())
+                if os.path.exists(target):  # Or a power cut could take both old and new.
+                    file.flush()
+                    os.fsync(file.fileno())
             os.replace(partial, target)
     finally:
         with suppress(OSError):
