@@ -5,7 +5,7 @@ that no sentence has named. Words that were said cost extra, and so do those tha
 seldom use of this photo. The sentence that adds most is kept, until none adds enough.
 """
 
-from typing import TYPE_CHECKING
+from typing import Any
 
 import tensorflow as tf
 
@@ -16,9 +16,6 @@ from lil_tf.inference.rules import Steering
 from lil_tf.inference.search import IMPOSSIBLE
 from lil_tf.settings import Decoding
 from lil_tf.text.vocabulary import END, PAD, START
-
-if TYPE_CHECKING:
-    from lil_tf.inference.ensemble import Ensemble
 
 _MOST_SENTENCES = 5
 _MOST_WORDS = 60
@@ -41,9 +38,7 @@ _FLUENCY_MARGIN = 0.3  # A beam so far behind the best is garbled, however much 
 _LEAST_GAIN = -0.35  # Below 0, because fluency is a log probability.
 
 
-def continued(
-    ensemble: "Ensemble", features: Features, options: Options, caption: tf.Tensor
-) -> tf.Tensor:
+def continued(ensemble: Any, features: Features, options: Options, caption: tf.Tensor) -> tf.Tensor:
     """The captions' ids [B, T] -> their paragraphs', with START between sentences and no END."""
     vocabulary, names = ensemble.vocabulary, ensemble.object_names
     support, unsupported = _support(ensemble, features, options), names.unsupported(features)
@@ -94,7 +89,7 @@ def continued(
     )[0]
 
 
-def _support(ensemble: "Ensemble", features: Features, options: Options) -> tf.Tensor:
+def _support(ensemble: Any, features: Features, options: Options) -> tf.Tensor:
     """[B, V]. It sums probabilities along each sample, which is steadier than counting words."""
     photos, size = tf.size(options.seed), len(ensemble.vocabulary)
     sampling = Options.of(Decoding(beam_width=_SAMPLES, temperature=1.0), photos)
@@ -118,7 +113,7 @@ def _support(ensemble: "Ensemble", features: Features, options: Options) -> tf.T
 
 
 def _candidates(
-    ensemble: "Ensemble", features: Features, options: Options, named: tf.Tensor, steering: Steering
+    ensemble: Any, features: Features, options: Options, named: tf.Tensor, steering: Steering
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """Sentences [B, C, T] about what is not yet `named`, and their log probability a token."""
     present = tf.sequence_mask(features.object_count, tf.shape(features.labels)[1])
