@@ -40,10 +40,8 @@ def is_folder(path: str) -> bool:
     return os.path.isdir(path) if is_local(path) else tf.io.gfile.isdir(path)
 
 
-def stamp(path: str, fresh: bool = False) -> Stamp | None:
+def stamp(path: str) -> Stamp | None:
     try:
-        if fresh:  # NFS answers from its cache, until the file is opened.
-            os.close(os.open(path, os.O_RDONLY))
         status = os.stat(path)
     except OSError:
         return None
@@ -84,9 +82,8 @@ def replace(path: str, pieces: Iterable[bytes]) -> None:
                     os.chown(partial, -1, os.stat(target).st_gid)
                     os.chown(partial, os.stat(target).st_uid, -1)
                 file.writelines(pieces)
-                if os.path.exists(target):  # Or a power cut could take both old and new.
-                    file.flush()
-                    os.fsync(file.fileno())
+                file.flush()
+                os.fsync(file.fileno())
             os.replace(partial, target)
     finally:
         with suppress(OSError):

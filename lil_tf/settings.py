@@ -16,11 +16,14 @@ PathLike = str | os.PathLike[str]
 
 DEFAULT_RUN = "general"
 STYLES = ("written", "sentence", "lower")
+DETECTOR_SIZES = (384, 256)  # Pixels a side. The first is that of records and runs that name none.
 SIDECARS = (".txt", ".caption")
 LONG_ABOVE = 8.0
 CHECKPOINT_EVERY = 200
 LENGTH_CLASSES = ("any", "short", "long")  # What a model learns. A class is its position here.
 LENGTHS = (*LENGTH_CLASSES, "paragraph")
+PLAIN_KIND = "caption"  # Of captions that come with no kind.
+DESCRIPTION_KIND = "description"  # What --length paragraph asks for.
 PRECISIONS = ("float32", "bfloat16", "int8")
 DEFAULT_EPOCHS = 6
 FEWEST_DEFAULT_STEPS = 300
@@ -39,6 +42,8 @@ class _Checked:
                 continue
             if "choices" in rules:
                 fits, wanted = value in rules["choices"], f"one of {', '.join(rules['choices'])}"
+            elif rules["kind"] is bool:
+                fits, wanted = value in (False, True), "true or false"
             elif "low" in rules:
                 low, high = rules["low"], rules.get("high", math.inf)
                 whole = rules["kind"] is int
@@ -72,9 +77,7 @@ class Architecture(_Checked):
         "lil: read the objects before every word, or an ablation of that",
         choices=("reread", "once", "shuffled", "none"),
     )
-    careful: bool = _setting(
-        False, "in English, shun saying a word twice and naming what the detector did not see"
-    )
+    has_lexicon: bool = _setting(False, "whether --lexicon gave its words vectors", flag=False)
     inner_cell: str = _setting(
         "", "the name under which Keras knows an InnerLSTM's subclass", flag=False
     )
@@ -106,6 +109,9 @@ class Training(_Checked):
     weight_decay: float = _setting(0.0, "decoupled for Adam; the L2 term for SGD", low=0)
     dropout: float = _setting(0.5, "dropout before the softmax", low=0, high=0.95)
     input_dropout: float = _setting(0.25, "dropout on features and words", low=0, high=0.95)
+    object_dropout: float = _setting(
+        0.0, "share of captions that are learnt without the detector, for --fast", low=0, high=1
+    )
     label_smoothing: float = _setting(0.1, "share spread over all words", low=0, high=0.9)
     averaging: float = _setting(
         0.0, "decay of a moving average of the weights; 0 is off", low=0, high=0.99999
@@ -113,6 +119,9 @@ class Training(_Checked):
     self_critical_epochs: int = _setting(0, "passes of a second stage that raises CIDEr", low=0)
     self_critical_rate: float = _setting(1e-4, "peak learning rate of that stage", low=0)
     seed: int = _setting(0, "fixes weights, batch order and dropout", low=0, high=2**31 - 1)
+    careful: bool | None = _setting(
+        None, "make --careful the default of this run's searches", kind=bool
+    )
 
 
 @dataclass(frozen=True)
@@ -137,20 +146,35 @@ class Decoding(_Checked):
     seed: int = _setting(0, "fixes the samples", low=0, high=2**31 - 1)
     prefix: str = _setting("", "begin every caption with this text")
     ban: tuple[str, ...] = _setting((), "never write this word; may be repeated")
+    kind: str = _setting("", "ask for this kind of caption, of those that the run learnt")
+    careful: bool | None = _setting(
+        None,
+        "in English, shun saying a word twice and naming what the detector did not see "
+        "(default: as the run was set)",
+        kind=bool,
+    )
+    prepend: str = _setting("", "put this text before the finished caption")
+    append: str = _setting("", "put this text after the finished caption")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "ban", (self.ban,) if isinstance(self.ban, str) else (*self.ban,))
-        for name, parts in (("prefix", [self.prefix]), ("ban", self.ban)):
+        for name in ("prefix", "ban", "kind", "prepend", "append"):
+            parts = self.ban if name == "ban" else [getattr(self, name)]
             if not all(isinstance(part, str) and part.isprintable() for part in parts):
                 raise InputError(f"{flag_of(name)} must be text on one line")
             if len(" ".join(parts).encode()) > MAX_STEERING_BYTES:
                 raise InputError(f"{flag_of(name)} must be at most {MAX_STEERING_BYTES:,} bytes")
+        if self.kind and self.length != "any":
+            raise InputError("give --kind or --length, not both")
         if 0 < self.max_length < self.min_length:
             raise InputError(
                 f"--min-length {self.min_length} is above --max-length {self.max_length}"
             )
 
+
+# The inputs of the `describe` signatures. A caller must send every one, so they may never grow.
+SEARCH_OPTIONS = tuple(setting.name for setting in fields(Decoding)[:8])
 
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {
@@ -246,7 +270,7 @@ def add_run_flags(parser: argparse.ArgumentParser, default: str | None) -> None:
 
 def add_speed_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--fast", action="store_true", help="skip the object detector: faster, and a little worse"
+        "--fast", action="store_true", help="skip the object detector: faster, and about as good"
     )
     add_precision_flag(parser)
 

@@ -13,7 +13,7 @@ from urllib.parse import quote, urlencode
 from lil_tf.command import Parser, run_command, whole_number
 from lil_tf.errors import InputError
 from lil_tf.limits import MAX_OBJECTS
-from lil_tf.settings import Decoding, add_decoding_flags, decoding_from_flags
+from lil_tf.settings import SEARCH_OPTIONS, Decoding, add_decoding_flags, decoding_from_flags
 
 if TYPE_CHECKING:
     import grpc
@@ -99,9 +99,11 @@ class Client:
     def _ask(
         self, signature: str, rows: Iterable[dict[str, Any]], decoding: Decoding
     ) -> Iterator[Reply]:
-        options = asdict(decoding)
-        if decoding.prefix or decoding.ban:  # Without these, an export of any age will do.
-            text = urlencode(options | _composed(decoding), doseq=True, quote_via=quote)
+        options, usual = asdict(decoding), asdict(Decoding())
+        # Only what is asked for is sent, so that an export which predates an option will do.
+        asked = {name: value for name, value in options.items() if value != usual[name]}
+        if asked.keys() - set(SEARCH_OPTIONS):
+            text = urlencode(_spelled(asked), doseq=True, quote_via=quote)
             signature, options = (
                 signature.replace("describe", "caption"),
                 {"options": text.encode()},
@@ -110,10 +112,10 @@ class Client:
         return map(_reply, self._connection.predict(signature, rows, self._batch_size))
 
 
-def _composed(decoding: Decoding) -> dict[str, Any]:
-    from lil_tf.text.words import composed
+def _spelled(options: dict[str, Any]) -> dict[str, Any]:
+    from lil_tf.inference.options import SPELLINGS
 
-    return {"prefix": composed(decoding.prefix), "ban": list(map(composed, decoding.ban))}
+    return {name: SPELLINGS.get(name, str)(value) for name, value in options.items()}
 
 
 def _photo_row(photo: "PhotoSource") -> dict[str, Any]:

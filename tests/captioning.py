@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from lil_tf.features import stack
-from lil_tf.inference import grounding
 from lil_tf.inference.decoder import Decoder
 from lil_tf.inference.ensemble import Ensemble
 from lil_tf.models.catalog import get_weights
@@ -42,12 +41,6 @@ def one_encoder():
         patch.setattr("lil_tf.models.runs.Encoder", reuse)
         patch.setattr("lil_tf.api.preparing.Encoder", reuse)
         yield
-
-
-@pytest.fixture
-def every_word_linked(monkeypatch):
-    """Whether a random model's words pass the threshold is luck."""
-    monkeypatch.setattr(grounding, "_LEAST_DROP", -np.inf)
 
 
 def random_run(folder, encoder="dinov2-small", feature_size=384, seed=0, **architecture):

@@ -47,9 +47,9 @@ def random_features():
 def random_model():
     """A tiny model in which every weight matters, biases and standardisation included."""
 
-    def make(words=9, size=6, max_length=6, dtype="float32", **architecture):
+    def make(words=9, size=6, max_length=6, dtype="float32", kinds=1, **architecture):
         model = build_model(
-            Architecture(hidden_size=8, **architecture), words, size, max_length, dtype
+            Architecture(hidden_size=8, **architecture), words, size, max_length, dtype, kinds
         )
         random = np.random.default_rng(1)
         shapes = {name: array.shape for name, array in get_weights(model).items()}

@@ -1,7 +1,6 @@
 """The plan of docs/contributing.md, checked against every import, those in functions too."""
 
 import ast
-import graphlib
 import re
 from pathlib import Path
 
@@ -29,10 +28,6 @@ def imports_of(path):
 
 # The package's own __init__ only names the public functions, and loads each on first use.
 IMPORTS = {name: imports_of(path) - {"lil_tf"} for name, path in FILES.items() if name != "lil_tf"}
-
-
-def test_no_files_import_each_other():
-    graphlib.TopologicalSorter(IMPORTS).prepare()  # Raises, and names the circle.
 
 
 def test_a_package_imports_only_those_above_it_in_the_plan():

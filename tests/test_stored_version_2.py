@@ -45,9 +45,10 @@ def test_a_run_with_every_optional_part_opens_whole(photos):
     captioner = lil_tf.Captioner.load(STORED / "run-v2-shortcut")
     found = list(captioner.stream(photo.features for photo in photos))
     assert [each.caption for each in found] == CAPTIONS
-    assert_allclose([each.log_prob for each in found], [-1.959, -0.706, -0.751, -0.831], atol=2e-3)
+    # Version 2 gave -1.959 for the first: it counted the cost of naming an undetected dog.
+    assert_allclose([each.log_prob for each in found], [-0.959, -0.706, -0.751, -0.831], atol=2e-3)
     (run,) = captioner.runs
-    assert run.architecture.image_shortcut and run.architecture.careful
+    assert run.architecture.image_shortcut and run.kinds[0].is_careful
     np.testing.assert_equal(
         run.calibration._asdict(), dict(np.load(STORED / "run-v2-shortcut/confidence.npz"))
     )

@@ -31,6 +31,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         help='fine-tune this run, or "general" or "shipped", which come with lil-tf',
     )
     parser.add_argument(
+        "--lexicon",
+        metavar="RUN_OR_FILE",
+        help="tell the model how well each word fits a photo, by the word vectors of a run such as "
+        '"general", or of an .npz file',
+    )
+    parser.add_argument(
         "--checkpoint-every",
         type=whole_number,
         default=CHECKPOINT_EVERY,

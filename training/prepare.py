@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import lil_tf
 from lil_tf.command import Parser, given, run_command, whole_number
-from lil_tf.settings import add_encoder_weights_flag, add_precision_flag
+from lil_tf.settings import DETECTOR_SIZES, add_encoder_weights_flag, add_precision_flag
 from lil_tf.vision.encoder import DEFAULT_ENCODER, ENCODERS
 from training.caption_flags import add_caption_flags
 
@@ -59,6 +59,13 @@ def _parser() -> Parser:
         "--encoder",
         choices=list(ENCODERS),
         help=f"({DEFAULT_ENCODER}); with --features, the encoder that made them, if it is ours",
+    )
+    add(
+        "--detector-size",
+        type=whole_number,
+        choices=DETECTOR_SIZES,
+        default=DETECTOR_SIZES[0],
+        help="pixels a side (%(default)s); general's 256 takes half the time",
     )
     add_encoder_weights_flag(group)
     add_precision_flag(group)

@@ -54,9 +54,9 @@ def evaluate(
         raise InputError(f"--images {images} is not a folder")
     files = _by_name(results)
     if holds_records(path := os.fspath(data)):
-        if kind or photo_column or caption_column or split_column:
-            raise InputError(f"--kind and the column flags are for captions, and {path} is records")
-        references = of_records(path, split)
+        if photo_column or caption_column or split_column:
+            raise InputError(f"the column flags are for captions, and {path} is records")
+        references = of_records(path, split, kind)
     else:
         flags = ColumnFlags(photo_column, listed(caption_column), split_column, whole_sidecars)
         ids = {str(result["image_id"]) for own in files.values() for result in own}

@@ -13,7 +13,7 @@ from lil_tf import hardware, storage
 from lil_tf.data.records import Records
 from lil_tf.errors import InputError
 from lil_tf.locks import exclusive
-from lil_tf.models.runs import load_run
+from lil_tf.models.runs import load_lexicon, load_run
 from lil_tf.settings import (
     CHECKPOINT_EVERY,
     FINE_TUNING,
@@ -37,6 +37,7 @@ def fit(
     out: PathLike | None = None,
     preset: str | None = None,
     init_from: PathLike | None = None,
+    lexicon: PathLike | None = None,
     checkpoint_every: int = CHECKPOINT_EVERY,
     precision: str = "auto",
     encoder_weights: PathLike | None = None,
@@ -61,10 +62,12 @@ def fit(
     defaults = (FINE_TUNING | asdict(parent.architecture) if parent else {}) | PRESETS.get(
         preset or "", {}
     )
+    vectors = load_lexicon(os.fspath(lexicon)) if lexicon else None
+    settings["has_lexicon"] = True if vectors else None
     if isinstance(cell := settings.get("inner_cell"), type):
         settings["inner_cell"] = keras.saving.get_registered_name(cell)
     architecture, training = from_keywords(settings, Architecture, Training, defaults=defaults)
-    beginning = begin(records, architecture, training, parent)
+    beginning = begin(records, architecture, training, parent, vectors)
     model_folder = os.environ.get("AIP_MODEL_DIR") if cluster.is_chief else None
     if model_folder and (weights or records.encoder):
         beginning.description.make_encoder(weights)  # Fail now, and not when training is over.

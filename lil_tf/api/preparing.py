@@ -17,7 +17,7 @@ from lil_tf.data.splits import read_split_list, split_named
 from lil_tf.errors import InputError
 from lil_tf.locks import exclusive
 from lil_tf.models.runs import PACKAGED, Description
-from lil_tf.settings import PathLike, listed
+from lil_tf.settings import DETECTOR_SIZES, PathLike, listed
 from lil_tf.vision.contents import PhotoSource
 from lil_tf.vision.encoder import DEFAULT_ENCODER, Encoder
 from lil_tf.vision.shards import is_shard, shards_at
@@ -44,6 +44,7 @@ def prepare(
     encoder: str | None = None,
     encoder_weights: PathLike | None = None,
     precision: str = "float32",
+    detector_size: int = DETECTOR_SIZES[0],
     workers: int = 1,
     worker: int | None = None,
 ) -> dict[str, Any]:
@@ -66,7 +67,8 @@ def prepare(
     source: Source
     if images:
         weights = os.fspath(encoder_weights) if encoder_weights else None
-        source = photo_source(images, Encoder(encoder or DEFAULT_ENCODER, weights, precision))
+        chosen = Encoder(encoder or DEFAULT_ENCODER, weights, precision, False, detector_size)
+        source = photo_source(images, chosen)
     else:
         source = StoredFeatures(os.fspath(features or ""), encoder)
     columns = ColumnFlags(photo_column, listed(caption_column), split_column, whole_sidecars)

@@ -131,7 +131,7 @@ class Collection:
             if holding.note.removed:
                 raise _Overtaken("it was removed")
             if photo and photo != holding.note.photo:
-                raise _Overtaken("the photo has been renamed or replaced")
+                raise _Overtaken("another photo has this name now")
             if not (winner and winner.draft) and (winner and winner.text) not in (was, text):
                 raise _Overtaken(f"it now says “{winner.text}”" if winner else "it has no caption")
             reviewed = reviewed or bool(winner and winner.reviewed)

@@ -18,7 +18,7 @@ from lil_tf.captions.results import is_metadata
 from lil_tf.collection.collection import Collection
 from lil_tf.collection.holdings import NAME, Holding, Wording, one_line, says_draft, texts_in
 from lil_tf.collection.metadata import OF_THE_MODEL
-from lil_tf.collection.notes import NOTES, is_outside
+from lil_tf.collection.notes import NOTES
 from lil_tf.collection.places import Places
 from lil_tf.collection.sidecars import read_sidecar, stem_of
 from lil_tf.collection.tables import Reading, Table, Takeout
@@ -76,9 +76,8 @@ class _Lessons:
         self._places, self._photos = places, photos
         winners = [each.winner for each in holdings if each.winner and not each.note.removed]
         # Drafts may have been corrected in an editor, where nobody marks those that were right.
-        self._all_drafts = all(each.draft or each.edited for each in winners)
+        self._all_drafts = bool(winners) and all(each.draft or each.edited for each in winners)
         self._has_captions = bool(winners)
-        self._took_drafts = False
         self._sidecars: set[str] = set()
         self._paragraphs: list[str] = []
         self._skipped: list[Skipped] = []
@@ -123,8 +122,7 @@ class _Lessons:
         for by_key in self._read.values():
             for key, captions in by_key.items():
                 for caption in captions:
-                    # The caption of a photo that has gone must not go to a namesake elsewhere.
-                    if key in places.noted and places.has_photos and not is_outside(key):
+                    if key in places.noted:  # It must not go to a namesake in another folder.
                         yield Skipped("captions whose photo is absent", excerpt(key))
                     else:
                         yield caption._replace(
@@ -149,7 +147,7 @@ class _Lessons:
                 f"{excerpt(self._paragraphs[0])}, do not look like captions of their own. To read "
                 "each file as one caption, give --whole-sidecars."
             )
-        if self._all_drafts and (self._has_captions or self._took_drafts):
+        if self._all_drafts:
             _log.warning(
                 f"Warning: no caption of {root} is marked as reviewed, so all of them are read."
             )
@@ -180,7 +178,6 @@ class _Lessons:
         plain = table.columns <= {"file_name", "text", *OF_THE_MODEL}
         if all(map(says_draft, rows)) and (plain or not rows or not self._all_drafts):
             # They would take a file of nothing but drafts for corrected, whatever is beside it.
-            self._took_drafts |= bool(rows)
             texts = ((row[NAME], text) for row in rows for text in texts_in([row]))
             return [Caption(*pair, place="", reviewed=self._all_drafts) for pair in texts]
         labels_only = not texts_in(rows) and self._has_captions

@@ -35,7 +35,6 @@ class Places:
         """`elsewhere` names photos for a folder that holds captions alone."""
         listing = list_within(self.root, within)
         self.files, self.photos = listing.files, dict.fromkeys(listing.photos or elsewhere)
-        self.has_photos = bool(listing.photos)
         self.__dict__.pop("index", None)
         self.folders = parents_of(self.files)
         self.noted = self.notes.in_folders(self.folders)

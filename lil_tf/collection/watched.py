@@ -3,7 +3,7 @@
 from lil_tf import documents
 
 # A stamp misses an edit within the clock's last tick, so smaller files are compared in full.
-_TRUST_STAMPS_FROM = 2**18
+_TRUST_STAMPS_FROM = 16 * 2**20
 
 
 class Watched:
@@ -14,7 +14,7 @@ class Watched:
     def look(self) -> int | None:
         """Reads it anew. Returns where the lines that it gained begin, 0 after any other change,
         and None after none."""
-        stamp = documents.stamp(self.path, fresh=True)
+        stamp = documents.stamp(self.path)
         if stamp and stamp == self._stamp and stamp.size == len(self.content) >= _TRUST_STAMPS_FROM:
             return None
         found, before = documents.read(self.path), self.content

@@ -6,7 +6,7 @@ batches are shuffled. Nothing here needs saving to resume.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -17,6 +17,7 @@ from lil_tf import storage
 from lil_tf.data.records import Records, Shard
 from lil_tf.features import Features
 from lil_tf.limits import MAX_CAPTION_WORDS
+from lil_tf.settings import PLAIN_KIND
 from lil_tf.text.spelling import Speller
 from lil_tf.text.vocabulary import END, Vocabulary
 
@@ -30,6 +31,7 @@ class Batch(NamedTuple):
 
     features: Features
     targets: tf.Tensor  # [B, T]: the words, END, then PAD. By photo: [B, references, T]
+    kinds: tf.Tensor  # [B]: positions in the run's kinds. By photo: [B, references]
 
 
 class Batches:
@@ -40,7 +42,9 @@ class Batches:
         batch_size: int,
         seed: int,
         by_photo: bool = False,
+        kinds: Sequence[str] = (PLAIN_KIND,),
     ) -> None:
+        self._kinds = list(kinds)
         self._records, self._seed, self._by_photo = records, seed, by_photo
         shards = records.shards("train")
         values = sum(shard.photos for shard in shards) * records.feature_size
@@ -99,8 +103,9 @@ class Batches:
         window = _parse(tf.data.Dataset.get_single_element(examples))
         tf.debugging.assert_equal(tf.cast(window["image"].nrows(), tf.int32), photos)
         captions = read_targets(self._speller, window["captions"].values, window["words"].values)
+        kinds = self._kinds_in(window)
         if self._by_photo:
-            targets = window["words"].with_values(captions)
+            targets, kinds = (window["words"].with_values(part) for part in (captions, kinds))
             photo, length = tf.range(photos), tf.zeros([photos])
         else:
             targets = captions
@@ -125,9 +130,18 @@ class Batches:
             rows = order[bounds[index] : bounds[index + 1]]
             rows = tf.gather(rows, tf.argsort(-tf.gather(length, rows), stable=True))
             features = _features(window, tf.gather(photo, rows), self._records.feature_size)
-            return Batch(features, tf.gather(targets, rows).to_tensor())
+            own = tf.gather(kinds, rows)
+            own = own.to_tensor() if self._by_photo else own
+            return Batch(features, tf.gather(targets, rows).to_tensor(), own)
 
         return tf.data.Dataset.from_tensor_slices(shuffled[skip:]).map(batch)
+
+    def _kinds_in(self, window: dict[str, tf.RaggedTensor]) -> tf.Tensor:
+        """[captions]. A photo whose captions are all plain lists no kinds."""
+        listed = tf.gather(window["kinds"].row_lengths() > 0, window["words"].value_rowids())
+        plain = tf.fill(tf.shape(listed), PLAIN_KIND)
+        names = tf.tensor_scatter_nd_update(plain, tf.where(listed), window["kinds"].values)
+        return tf.argmax(tf.cast(names[:, None] == self._kinds, tf.int32), 1, tf.int32)
 
 
 def read_targets(speller: Speller, captions: tf.Tensor, words: tf.Tensor) -> tf.RaggedTensor:
@@ -142,7 +156,7 @@ def read_targets(speller: Speller, captions: tf.Tensor, words: tf.Tensor) -> tf.
 
 def _parse(examples: tf.Tensor) -> dict[str, tf.RaggedTensor]:
     kinds: dict[str, Any] = dict.fromkeys(["image", "objects", "boxes", "scores"], tf.float32)
-    kinds |= {"labels": tf.int64, "captions": tf.string, "words": tf.string}
+    kinds |= {"labels": tf.int64, "captions": tf.string, "words": tf.string, "kinds": tf.string}
     fields = {
         name: tf.io.RaggedFeature(kind, row_splits_dtype=tf.int64) for name, kind in kinds.items()
     }

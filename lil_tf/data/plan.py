@@ -15,7 +15,8 @@ from lil_tf.captions.names import NameIndex, match_names
 from lil_tf.data.sources import Source
 from lil_tf.data.splits import Splitter, complete_splits, seeded_order, split_named
 from lil_tf.errors import InputError
-from lil_tf.limits import MAX_CAPTION_WORDS
+from lil_tf.limits import MAX_CAPTION_WORDS, MAX_KINDS
+from lil_tf.settings import PLAIN_KIND
 from lil_tf.text.words import composed, tokenize
 
 PHOTOS_PER_SHARD = 256
@@ -28,8 +29,13 @@ class PlannedPhoto:
     image_id: int | None = None
     captions: list[str] = field(default_factory=list)
     words: list[str] = field(default_factory=list)  # Each caption's tokens, joined by spaces.
+    kinds: list[str] = field(default_factory=list)
     splits: set[str] = field(default_factory=set)  # Those that the caption file gives.
     digest: str | None = None  # Of its content. Unknown until its worker has read it.
+
+    @property
+    def stored_kinds(self) -> tuple[str, ...]:
+        return tuple(self.kinds) if set(self.kinds) - {PLAIN_KIND} else ()
 
 
 class SplitList(NamedTuple):
@@ -64,7 +70,7 @@ class Plan:
         names = {split: sorted(photo.name for photo in own) for split, own in self.splits.items()}
         return {
             "the photos": digest((name, p.digest) for name, p in photos) if known else None,
-            "the captions": digest((photo.image_id, photo.captions) for _, photo in photos),
+            "the captions": digest((p.image_id, p.captions, *p.stored_kinds) for _, p in photos),
             "the splits": digest(names.items()),
             **self.settings,
         }
@@ -99,6 +105,7 @@ def make_plan(
     members = complete(photos, _given_splits(photos, lists, skipped), seed)
     used = sorted(set().union(*members.values()))
     skipped += [Skipped("photos in no split", excerpt(n)) for n in sorted(photos.keys() - used)]
+    _check_kinds(photos.values())
     splits = {
         split: [photos[name] for name in seeded_order(names, seed, "shard")]
         for split, names in members.items()
@@ -111,6 +118,15 @@ def digest(values: Iterable[Any]) -> str:
     for value in values:
         summary.update(json.dumps(value).encode())
     return summary.hexdigest()[:16]
+
+
+def _check_kinds(photos: Iterable[PlannedPhoto]) -> None:
+    kinds = sorted({kind for photo in photos for kind in photo.kinds})
+    if len(kinds) > MAX_KINDS:
+        raise InputError(
+            f"the captions are of {len(kinds):,} kinds, such as {excerpt(', '.join(kinds))}. The "
+            f"limit is {MAX_KINDS}. If `kind` says something else of a photo, rename it."
+        )
 
 
 def _gather(
@@ -130,6 +146,7 @@ def _gather(
             photo = photos.setdefault(match, PlannedPhoto(match, caption.image_id))
             photo.captions.append(composed(caption.text))
             photo.words.append(" ".join(words))
+            photo.kinds.append(caption.kind or PLAIN_KIND)
             if caption.split:
                 photo.splits.add(split_named(caption.split, f"{caption.place} of the captions"))
     uncaptioned = sorted(set(source.names) - photos.keys())
@@ -171,6 +188,6 @@ def _shards(splits: Mapping[str, list[PlannedPhoto]], source: Source) -> Iterato
         count = -(-len(photos) // PHOTOS_PER_SHARD)
         for index in range(count):
             own = photos[index::count]
-            contents = [(p.name, p.image_id, p.captions, p.words) for p in own]
+            contents = [(p.name, p.image_id, p.captions, p.words, *p.stored_kinds) for p in own]
             file = f"{split}-{index:05}.tfrecord"
             yield PlannedShard(file, split, own, digest([source.settings, *contents]))

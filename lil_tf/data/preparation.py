@@ -105,7 +105,9 @@ def _write(shard: PlannedShard, source: Source, workspace: Workspace, progress: 
             else:
                 image_id = photo.name if photo.image_id is None else photo.image_id
                 words = [words.split(" ") for words in photo.words]
-                yield Record(photo.name, image_id, photo.captions, words, features)
+                yield Record(
+                    photo.name, image_id, photo.captions, words, features, photo.stored_kinds
+                )
 
     if not write_shard(workspace.folder, shard.file, records()).photos:
         workspace.remove(shard.file)
@@ -151,6 +153,7 @@ def _publish(
         splits=dict(shards),
         source=workspace.source,
         encoder_digest=source.encoder_digest,
+        detector_size=source.detector_size,
     )
     records.publish()
     if isinstance(source, PhotosByName):

@@ -13,11 +13,12 @@ import tensorflow as tf
 from lil_tf import storage
 from lil_tf.errors import InputError
 from lil_tf.features import PhotoFeatures
+from lil_tf.settings import DETECTOR_SIZES, PLAIN_KIND
 from lil_tf.text.vocabulary import Vocabulary
 
 MANIFEST = "manifest.json"
 _FORMAT = "lil-tf records"
-_VERSION = 2
+_VERSION = 3
 
 
 class Record(NamedTuple):
@@ -26,6 +27,14 @@ class Record(NamedTuple):
     captions: list[str]  # As the user wrote them.
     words: list[list[str]]  # The same captions, tokenised.
     features: PhotoFeatures
+    kinds: tuple[str, ...] = ()  # Of each caption. Empty if all are plain.
+
+    def of_kind(self, kind: str) -> "Record":
+        """With only those of its captions, which may be none."""
+        kinds = self.kinds or [PLAIN_KIND] * len(self.captions)
+        kept = [index for index, own in enumerate(kinds) if own == kind]
+        captions, words = ([part[i] for i in kept] for part in (self.captions, self.words))
+        return self._replace(captions=captions, words=words, kinds=(kind,) * len(kept))
 
 
 @dataclass(frozen=True)
@@ -46,6 +55,7 @@ class Records:
     splits: dict[str, list[Shard]]  # Only splits that have photos.
     source: str  # A digest of the captions, photos and options that the records were made from.
     encoder_digest: str | None = None  # Unknown for features of one's own, and in version 1.
+    detector_size: int = DETECTOR_SIZES[0]
 
     @classmethod
     def open(cls, folder: str) -> "Records":
@@ -62,6 +72,7 @@ class Records:
                 },
                 source=manifest["source"],
                 encoder_digest=manifest.get("encoder_digest"),
+                detector_size=manifest.get("detector_size", DETECTOR_SIZES[0]),
             )
         except (KeyError, TypeError, AttributeError) as error:
             path = storage.join(folder, MANIFEST)
@@ -74,6 +85,7 @@ class Records:
             "version": _VERSION,
             "encoder": self.encoder,
             "encoder_digest": self.encoder_digest,
+            "detector_size": self.detector_size,
             "feature_size": self.feature_size,
             **self.vocabulary.save(self.folder),
             "source": self.source,
@@ -91,6 +103,15 @@ class Records:
     def read(self, split: str) -> Iterator[Record]:
         for shard in self.shards(split):
             yield from map(_parse, self.read_serialized(shard))
+
+    def read_words(self, split: str) -> Iterator[list[tuple[str, list[str]]]]:
+        """Each photo's captions as a kind and words. It is far faster than `read`."""
+        for shard in self.shards(split):
+            for serialized in self.read_serialized(shard):
+                fields = tf.train.Example.FromString(serialized).features.feature
+                captions, kinds = _texts(fields, "words"), _texts(fields, "kinds")
+                kinds = kinds or [PLAIN_KIND] * len(captions)
+                yield [(kind, text.split(" ")) for kind, text in zip(kinds, captions, strict=True)]
 
     def read_serialized(self, shard: Shard) -> Sequence[bytes]:
         """All Examples of a shard, checked against their checksums and the manifest."""
@@ -140,28 +161,31 @@ def _serialize(record: Record) -> bytes:
         fields["image_id"].int64_list.value.append(record.image_id)
     fields["captions"].bytes_list.value.extend(text.encode() for text in record.captions)
     fields["words"].bytes_list.value.extend(" ".join(words).encode() for words in record.words)
+    if record.kinds:
+        fields["kinds"].bytes_list.value.extend(kind.encode() for kind in record.kinds)
     for name, array in record.features._asdict().items():
         values = fields[name].int64_list if name == "labels" else fields[name].float_list
         values.value.extend(array.ravel().tolist())
     return example.SerializeToString(deterministic=True)
 
 
+def _texts(fields: Any, name: str) -> list[str]:
+    return [value.decode() for value in fields[name].bytes_list.value]
+
+
 def _parse(serialized: bytes) -> Record:
     fields = tf.train.Example.FromString(serialized).features.feature
-
-    def texts(name: str) -> list[str]:
-        return [value.decode() for value in fields[name].bytes_list.value]
 
     def floats(name: str) -> np.ndarray:
         return np.array(fields[name].float_list.value, np.float32)
 
-    (name,) = texts("name")
+    (name,) = _texts(fields, "name")
     image = floats("image")
     return Record(
         name=name,
         image_id=next(iter(fields["image_id"].int64_list.value), name),
-        captions=texts("captions"),
-        words=[words.split(" ") for words in texts("words")],
+        captions=_texts(fields, "captions"),
+        words=[words.split(" ") for words in _texts(fields, "words")],
         features=PhotoFeatures(
             image=image,
             objects=floats("objects").reshape(-1, len(image)),
@@ -169,4 +193,5 @@ def _parse(serialized: bytes) -> Record:
             scores=floats("scores"),
             labels=np.array(fields["labels"].int64_list.value, np.int32),
         ),
+        kinds=tuple(_texts(fields, "kinds")),
     )

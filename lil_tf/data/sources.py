@@ -13,6 +13,7 @@ from lil_tf.captions.entries import Skipped, excerpt
 from lil_tf.data.feature_file import read_feature_file
 from lil_tf.errors import InputError
 from lil_tf.features import PhotoFeatures
+from lil_tf.settings import DETECTOR_SIZES
 from lil_tf.vision.cache import FeatureCache
 from lil_tf.vision.contents import Unreadable, is_path, read_photo
 from lil_tf.vision.encoder import Encoder
@@ -26,6 +27,7 @@ class Source(Protocol):
     passed_over: Sequence[Skipped]
     encoder: str | None
     encoder_digest: str | None  # Of the encoder's weights, where they are known.
+    detector_size: int
     feature_size: int
     settings: dict[str, Any]  # All that decides the features, other than the photos.
 
@@ -56,12 +58,14 @@ class PhotosByName:
         self.names = list(photos)
         self.encoder: str | None = encoder.name
         self.encoder_digest: str | None = encoder.digest
-        self.feature_size = encoder.width
+        self.detector_size, self.feature_size = encoder.detector_size, encoder.width
         self.settings: dict[str, Any] = {
             "--encoder": encoder.name,
             "--encoder-weights": encoder.weights and encoder.digest,
             "--precision": encoder.precision,
         }
+        if encoder.detector_size != DETECTOR_SIZES[0]:  # Older records do not name the default.
+            self.settings["--detector-size"] = encoder.detector_size
 
     @property
     def encoded(self) -> int:
@@ -110,6 +114,7 @@ class StoredFeatures:
     encoded = 0
     passed_over: Sequence[Skipped] = ()
     encoder_digest: str | None = None
+    detector_size = DETECTOR_SIZES[0]
 
     def __init__(self, path: str, encoder: str | None) -> None:
         self._photos = read_feature_file(path)

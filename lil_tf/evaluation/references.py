@@ -16,6 +16,7 @@ from lil_tf.data.captions import read_captions
 from lil_tf.data.records import MANIFEST, Records
 from lil_tf.data.splits import split_named
 from lil_tf.errors import InputError
+from lil_tf.settings import PLAIN_KIND
 from lil_tf.vision.shards import photos_at
 
 ALL = "all"
@@ -45,12 +46,16 @@ def holds_records(path: str) -> bool:
     return MANIFEST in names and b"lil-tf" in storage.read_bytes(storage.join(path, MANIFEST))
 
 
-def of_records(folder: str, split: str | None) -> References:
+def of_records(folder: str, split: str | None, kind: str | None = None) -> References:
     records, split = Records.open(folder), split or "test"
+    splits = list(records.splits) if split == ALL else [split]
+    kinds = [own for name in splits for photo in records.read_words(name) for own, _ in photo]
+    kind = _kind_among(kinds, kind, folder)
     photos = {
-        r.name: ScoredPhoto(r.name, r.image_id, r.captions, r.features.boxes, r.features.labels)
-        for own in (records.splits if split == ALL else [split])
-        for r in records.read(own)
+        r.name: ScoredPhoto(r.name, r.image_id, own, r.features.boxes, r.features.labels)
+        for name in splits
+        for r in records.read(name)
+        if (own := r.of_kind(kind).captions)
     }
     return References(list(photos.values()), _part(split), detected=True)
 
@@ -79,11 +84,10 @@ def of_captions(
     split = split or ("test" if "test" in splits else ALL)
     if split != ALL:
         split = split_named(split, "--split")
-        captions = _only(captions, splits, split, f"{path} has no {split} split", "--split all")
-    kinds = [caption.kind or "caption" for caption in captions]
-    if kind or len(set(kinds)) > 1:  # A short caption would score badly against descriptions.
-        kind = (kind or "caption").strip().casefold()
-        captions = _only(captions, kinds, kind, f'{path} has no kind "{kind}"', "--kind")
+        _require(split, splits, f"{path} has no {split} split", "--split all")
+        captions = [caption for caption, own in zip(captions, splits, strict=True) if own == split]
+    kind = _kind_among([caption.kind or PLAIN_KIND for caption in captions], kind, path)
+    captions = [caption for caption in captions if (caption.kind or PLAIN_KIND) == kind]
 
     written = dict.fromkeys(caption.photo for caption in captions)
     found = match_names((w for w in written if files or not looks_like_photo(w)), known)
@@ -96,13 +100,17 @@ def of_captions(
     return References(list(photos.values()), _part(split), detected=False)
 
 
-def _only(
-    captions: list[Caption], values: list[str], wanted: str, lack: str, flag: str
-) -> list[Caption]:
+def _kind_among(kinds: list[str], asked: str | None, path: str) -> str:
+    """Kinds never mix: a short caption would score badly against descriptions."""
+    kind = asked.strip().casefold() if asked else PLAIN_KIND if len(set(kinds)) > 1 else kinds[0]
+    _require(kind, kinds, f'{path} has no kind "{kind}"', "--kind")
+    return kind
+
+
+def _require(wanted: str, values: list[str], lack: str, flag: str) -> None:
     if wanted not in values:
         others = excerpt(", ".join(sorted(set(values) - {""}))) or "none"
         raise InputError(f"{lack}. It has: {others}. See {flag}.")
-    return [caption for caption, value in zip(captions, values, strict=True) if value == wanted]
 
 
 def _has_words(caption: Caption) -> bool:

@@ -12,11 +12,13 @@ import tensorflow as tf
 
 from lil_tf.features import Features
 from lil_tf.inference.options import Options
+from lil_tf.inference.writer import Writer
 from lil_tf.limits import MAX_OBJECTS, MAX_STEERING_BYTES
 from lil_tf.settings import Decoding
 from lil_tf.vision.labels import LABELS
 
 _Rule = tuple[tf.Tensor, str]  # Which rows [B] keep the rule, and what the others are told.
+_TRUTHS = ["", "true", "false"]
 
 
 def clear_unused_slots(features: Features) -> Features:
@@ -25,10 +27,17 @@ def clear_unused_slots(features: Features) -> Features:
     return features._replace(**{name: keep(used, getattr(features, name)) for name in slotted})
 
 
-def find_errors(features: Features, options: Options, knows_lengths: bool) -> tf.Tensor:
+def find_errors(features: Features, options: Options, writer: Writer) -> tf.Tensor:
     """The first rule that each row breaks, or "": string [B]."""
     rules = [*_feature_rules(features), *_option_rules(options)]
-    if not knows_lengths:
+    kinds, unasked = writer.requests.kinds, options.kind == ""
+    known = tf.reduce_any(options.kind[:, None] == kinds, axis=1)
+    rules.append((unasked | known, f"kind must be one of {', '.join(kinds)}"))
+    rules.append((unasked | (options.length == "any"), "give kind or length, not both"))
+    readable = tf.reduce_all([kept for kept, _ in rules], axis=0)
+    room = writer.has_room(options._replace(prefix=keep(readable, options.prefix)))
+    rules.append((room, "prefix has more words than max_length"))
+    if "long" not in writer.requests.lengths:
         reason = "length must be any or paragraph: this model was trained without length classes"
         rules.append(((options.length == "any") | (options.length == "paragraph"), reason))
     errors = tf.zeros_like(options.length)
@@ -53,7 +62,9 @@ def _feature_rules(features: Features) -> Iterator[_Rule]:
 def _option_rules(options: Options) -> Iterator[_Rule]:
     for setting in fields(Decoding):
         name, rules, values = setting.name, setting.metadata, getattr(options, setting.name)
-        if choices := rules.get("choices"):
+        if rules["kind"] is bool:
+            yield tf.reduce_any(values[:, None] == _TRUTHS, 1), f"{name} must be true or false"
+        elif choices := rules.get("choices"):
             chosen = tf.reduce_any(tf.equal(values[:, None], choices), axis=1)
             yield chosen, f"{name} must be one of {', '.join(choices)}"
         elif values.dtype == tf.string:

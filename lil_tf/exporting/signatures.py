@@ -12,10 +12,11 @@ import tensorflow as tf
 from lil_tf.exporting import rows
 from lil_tf.exporting.option_text import read_options
 from lil_tf.features import Features, feature_specs
-from lil_tf.inference.ensemble import NO_CAPTION, Ensemble
+from lil_tf.inference.ensemble import Ensemble
 from lil_tf.inference.options import Options
+from lil_tf.inference.writer import NO_CAPTION, Writer
 from lil_tf.limits import MAX_BEAM_WIDTH, MAX_OBJECTS
-from lil_tf.settings import Decoding
+from lil_tf.settings import SEARCH_OPTIONS, Decoding
 from lil_tf.vision.labels import LABELS
 from lil_tf.vision.networks import Networks
 
@@ -23,20 +24,18 @@ _Tensors = dict[str, tf.Tensor]
 
 _BASIC_INPUTS = ("image", "objects", "object_count")
 _BASIC_OUTPUTS = ("caption", "log_prob", "confidence", "error")
-# A caller must send every input, so these may never grow. New options go into `options`.
-_DESCRIBE_OPTIONS = Options._fields[: Options._fields.index("seed") + 1]
 _CHEAPEST = Decoding(beam_width=1, max_length=1)
 
 
 def make_signatures(ensemble: Ensemble, encoder: Networks | None) -> dict[str, Any]:
     """Concrete functions by name. They share one trace of the search and one of the encoder."""
     input_specs = Features(*map(_with_fixed_slots, feature_specs(ensemble.feature_size)))
-    option_specs = Options.specs()
+    option_specs, writer = Options.specs(), Writer(ensemble)
     error_spec = tf.TensorSpec([None], tf.string)
 
     @tf.function(input_signature=[input_specs, option_specs, error_spec], autograph=False)
     def describe_rows(features: Features, options: Options, errors: tf.Tensor) -> _Tensors:
-        return _describe(ensemble, features, options, errors)
+        return _describe(writer, features, options, errors)
 
     def describe_features(**inputs: tf.Tensor) -> _Tensors:
         slots = tf.zeros_like(inputs["objects"][..., 0])
@@ -55,7 +54,7 @@ def make_signatures(ensemble: Ensemble, encoder: Networks | None) -> dict[str, A
         return describe_rows(features, *_options(inputs, errors))
 
     features, text = input_specs._asdict(), {"options": tf.TensorSpec([None], tf.string)}
-    options = {name: getattr(option_specs, name) for name in _DESCRIBE_OPTIONS}
+    options = {name: getattr(option_specs, name) for name in SEARCH_OPTIONS}
     basic_features = {name: features[name] for name in _BASIC_INPUTS}
     from_features = _trace(describe_features, basic_features, _BASIC_OUTPUTS)
     signatures = {
@@ -72,18 +71,16 @@ def make_signatures(ensemble: Ensemble, encoder: Networks | None) -> dict[str, A
     return signatures
 
 
-def _describe(
-    ensemble: Ensemble, features: Features, options: Options, errors: tf.Tensor
-) -> _Tensors:
+def _describe(writer: Writer, features: Features, options: Options, errors: tf.Tensor) -> _Tensors:
     features = rows.clear_unused_slots(features)
-    broken_rules = rows.find_errors(features, options, "long" in ensemble.lengths)
+    broken_rules = rows.find_errors(features, options, writer)
     errors = tf.where(tf.equal(errors, ""), broken_rules, errors)
     good = tf.equal(errors, "")
     features = Features(*(rows.keep(good, values) for values in features))
     cheapest = Options.of(_CHEAPEST, tf.size(good))
     options = Options(*(rows.keep(good, *pair) for pair in zip(options, cheapest, strict=True)))
 
-    texts, confidence, found = ensemble.write(features, options)
+    texts, confidence, found = writer.write(features, options)
     computed = (found.count > 0) & tf.reduce_all(tf.math.is_finite(found.log_probs), axis=1)
     errors = tf.where(good & ~computed, NO_CAPTION, errors)
 
@@ -117,7 +114,7 @@ def _options(inputs: _Tensors, errors: tf.Tensor) -> tuple[Options, tf.Tensor]:
     if "options" in inputs:
         options, unreadable = read_options(inputs["options"])
         return options, tf.where(tf.equal(errors, ""), unreadable, errors)
-    given = {name: inputs[name] for name in _DESCRIBE_OPTIONS if name in inputs}
+    given = {name: inputs[name] for name in SEARCH_OPTIONS if name in inputs}
     return Options.of(Decoding(), tf.size(errors))._replace(**given), errors
 
 

@@ -57,7 +57,7 @@ def check_against_run(
     for signature, inputs in requests:
         served = session.run(signature, inputs)
         for row, live in enumerate(decoder.decode(_features_of(inputs, encoder), Decoding())):
-            caption, log_prob, _ = live.best
+            caption, log_prob = live.best.text, live.best.log_prob
             reply = {name: values[row] for name, values in served.items()}
             close = abs(reply["log_prob"] - log_prob) <= _LOG_PROB_TOLERANCE
             if reply["error"] or reply["caption"].decode() != caption or not close:

@@ -15,8 +15,9 @@ from lil_tf.errors import InputError
 from lil_tf.features import PhotoFeatures, checked, stack
 from lil_tf.hardware import count_lanes
 from lil_tf.inference.decoder import Decoded, Decoder
-from lil_tf.inference.ensemble import NO_CAPTION, Ensemble
+from lil_tf.inference.ensemble import Ensemble
 from lil_tf.inference.grounding import DetectedObject, Grounder, Word
+from lil_tf.inference.writer import NO_CAPTION
 from lil_tf.models.runs import Run, load_run
 from lil_tf.settings import DEFAULT_RUN, Decoding, PathLike, from_keywords, listed
 from lil_tf.vision.contents import PhotoSource, is_path
@@ -44,7 +45,7 @@ class Captioner:
 
     A photo is a path, bytes, an open file, a Pillow image or an array. A folder stands for its
     photos, in order of name. Options: length, prefix, ban, beam_width, min_length, max_length,
-    length_penalty, no_repeat_ngram, temperature and seed.
+    length_penalty, no_repeat_ngram, temperature, seed, kind, careful, prepend and append.
 
     >>> Captioner.load().caption(["beach.jpg", "holiday/"], length="long")
     """
@@ -59,7 +60,7 @@ class Captioner:
         self.runs, self._precision, self._fast = runs, precision, fast
         self._encoder_weights = os.fspath(encoder_weights) if encoder_weights else None
         self.decoder = Decoder(Ensemble.of(runs), count_lanes())
-        self.lengths = self.decoder.ensemble.lengths
+        self.lengths = self.decoder.writer.requests.lengths
         self._grounder = Grounder(self.decoder)
 
     @classmethod
@@ -175,7 +176,7 @@ def _each(photos: Any) -> Iterator[Any]:
 def _described(path: str | None, found: Decoded) -> PhotoDescription:
     if not found.candidates:
         return PhotoDescription(path, error=NO_CAPTION)
-    candidates = tuple((text, round(log_prob, 4)) for text, log_prob, _ in found.candidates)
+    candidates = tuple((own.text, round(own.log_prob, 4)) for own in found.candidates)
     caption, log_prob = candidates[0]
     confidence = round(found.confidence, 3)
     return PhotoDescription(path, caption, (), (), confidence, log_prob, candidates)

@@ -1,6 +1,7 @@
 """How far a caption may be trusted, from 0 to 1. docs/captioning.md says what the number means."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import tensorflow as tf
 
@@ -8,44 +9,70 @@ from lil_tf.features import Features
 from lil_tf.inference.object_names import ObjectNames
 from lil_tf.inference.search import Hypotheses
 from lil_tf.models.calibration import Calibration
+from lil_tf.models.lexicon import Lexicon
+from lil_tf.text.vocabulary import Vocabulary
 
-SIGNALS = ("log_prob_a_token", "log_prob", "unsupported_nouns", "objects", "familiarity")
+# A calibration may weigh only the first few. The last three need a lexicon.
+SIGNALS = (
+    *("score_a_token", "score", "unsupported_nouns", "objects", "familiarity"),
+    *("best_fit_said", "mean_fit_said", "best_fit"),
+)
+FAMILIARITY = SIGNALS.index("familiarity")
+
+
+class Evidence(NamedTuple):
+    """What a caption is checked against."""
+
+    vocabulary: Vocabulary
+    names: ObjectNames
+    lexicon: Lexicon | None
 
 
 def confidence(
     calibrations: Sequence[Calibration | None],
     features: Features,
     found: Hypotheses,
-    names: ObjectNames,
+    kinds: tf.Tensor,
+    evidence: Evidence,
 ) -> tf.Tensor:
     """[B], in each photo's best caption. With no calibration, its tokens' mean probability."""
 
     def by(calibration: Calibration | None) -> tf.Tensor:
         if calibration is None:
-            return tf.exp(_log_prob_a_token(found))
-        values = signals(calibration, features, found, names)
-        ease = tf.reduce_sum(direction(calibration, features) * calibration.scenes, axis=1)
-        chance = tf.sigmoid(tf.linalg.matvec(values, calibration.weights) + ease + calibration.bias)
-        # Val has no drawings or screenshots, so a regression on it cannot learn to doubt them.
+            return tf.exp(_score_a_token(found))
+        values = signals(calibration, features, found, evidence)
+        weights, scenes, bias = (tf.gather(part, kinds, axis=0) for part in calibration.by_kind())
+        logit = tf.reduce_sum(values[:, : weights.shape[1]] * weights, axis=1) + bias
+        chance = tf.sigmoid(logit + tf.reduce_sum(direction(calibration, features) * scenes, 1))
+        # A regression cannot learn to doubt what val lacks, such as screenshots.
         chance *= tf.where(features.object_count > 0, 1.0, calibration.no_object)
         none, whole = calibration.strange
-        return chance * tf.clip_by_value((values[:, -1] - none) / (whole - none), 0, 1)
+        return chance * tf.clip_by_value((values[:, FAMILIARITY] - none) / (whole - none), 0, 1)
 
     return tf.reduce_mean(list(map(by, calibrations)), axis=0)
 
 
 def signals(
-    calibration: Calibration, features: Features, found: Hypotheses, names: ObjectNames
+    calibration: Calibration, features: Features, found: Hypotheses, evidence: Evidence
 ) -> tf.Tensor:
     """[B, S], in the order of SIGNALS."""
+    ids = found.ids[:, 0]
     likeness = tf.matmul(direction(calibration, features), calibration.landmarks, transpose_b=True)
-    unsupported = tf.gather(names.unsupported(features), found.ids[:, 0], batch_dims=1)
+    unsupported = tf.gather(evidence.names.unsupported(features), ids, batch_dims=1)
+    fit = tf.zeros(tf.shape(likeness)[:1])[:, None] * tf.zeros(len(evidence.vocabulary))
+    if evidence.lexicon:
+        fit = evidence.lexicon.fit(features.image)
+    content = tf.cast(tf.gather(evidence.vocabulary.is_content, ids), tf.float32)
+    said = tf.gather(fit, ids, batch_dims=1) * content
     values = [
-        _log_prob_a_token(found),
-        found.log_probs[:, 0],
+        _score_a_token(found),
+        found.scores[:, 0],
         tf.math.count_nonzero(unsupported, axis=1, dtype=tf.float32),
         tf.math.log1p(tf.cast(features.object_count, tf.float32)),
         tf.reduce_max(likeness, axis=1),
+        tf.reduce_max(said, axis=1),
+        tf.reduce_sum(said, axis=1) / tf.maximum(tf.reduce_sum(content, axis=1), 1),
+        tf.reduce_max(fit, axis=1),
     ]
     return tf.stack(values, axis=1)
 
@@ -55,6 +82,6 @@ def direction(calibration: Calibration, features: Features) -> tf.Tensor:
     return tf.math.l2_normalize(features.image - calibration.centre, axis=1)
 
 
-def _log_prob_a_token(found: Hypotheses) -> tf.Tensor:
+def _score_a_token(found: Hypotheses) -> tf.Tensor:
     chosen = tf.maximum(found.lengths[:, 0] - found.given, 0) + 1
-    return found.log_probs[:, 0] / tf.cast(chosen, tf.float32)
+    return found.scores[:, 0] / tf.cast(chosen, tf.float32)

@@ -13,6 +13,7 @@ from lil_tf.features import Features, feature_specs
 from lil_tf.graphs import traced
 from lil_tf.inference.ensemble import Ensemble
 from lil_tf.inference.options import Options
+from lil_tf.inference.writer import Writer
 from lil_tf.settings import Decoding
 from lil_tf.text.vocabulary import START
 
@@ -21,6 +22,7 @@ class Candidate(NamedTuple):
     text: str
     log_prob: float
     ids: list[int]
+    score: float = 0.0  # Its log probability, less what the search charged.
 
 
 class Decoded(NamedTuple):
@@ -44,14 +46,15 @@ class Decoder:
 
     def __init__(self, ensemble: Ensemble, lanes: int = 1) -> None:
         self.ensemble, self._lanes = ensemble, lanes
+        self.writer = writer = Writer(ensemble)
         features, options = feature_specs(ensemble.feature_size), Options.specs()
         tokens = tf.TensorSpec([None, None], tf.int32)
         self._write = {
-            paragraphs: traced(partial(ensemble.write, paragraphs=paragraphs), [features, options])
+            paragraphs: traced(partial(writer.write, paragraphs=paragraphs), [features, options])
             for paragraphs in (False, True)
         }
-        self._follow = traced(ensemble.follow, [features, tokens, options.length])
-        self._about_objects = traced(ensemble.write_about_objects, [features, options])
+        self._follow = traced(writer.follow, [features, tokens, options])
+        self._about_objects = traced(writer.write_about_objects, [features, options])
         self._warmed: set[bool] = set()
 
     def warm_up(self, decoding: Decoding) -> None:
@@ -63,10 +66,21 @@ class Decoder:
             self._decode(Features(*none), decoding)
 
     def check(self, decoding: Decoding) -> None:
-        if decoding.length not in self.ensemble.lengths:
+        requests = self.writer.requests
+        if decoding.length not in requests.lengths:
             raise InputError(
-                f"--length {decoding.length} needs a run that was trained with --length-classes"
+                f"--length {decoding.length} needs a run that was trained with --length-classes, "
+                "on captions of no special kind"
             )
+        if decoding.kind.strip().casefold() not in ("", *requests.kinds):
+            known = ", ".join(requests.kinds)
+            raise InputError(f"--kind is {decoding.kind!r}, but the run learnt only: {known}")
+        if (
+            decoding.prefix
+            and decoding.max_length
+            and not self.writer.has_room(Options.of(decoding, 1))[0]
+        ):
+            raise InputError(f"--prefix has more words than --max-length {decoding.max_length}")
 
     def decode(self, features: Features, decoding: Decoding) -> list[Decoded]:
         self.check(decoding)
@@ -84,10 +98,9 @@ class Decoder:
         words = np.zeros([len(prefixes), 1 + max(map(len, prefixes))], np.int32)
         for row, prefix in zip(words, prefixes, strict=True):
             row[: len(prefix) + 1] = [START, *prefix]
-        lengths = np.full(len(words), length, object)
 
         def follow(share: Features, rows: slice) -> tf.Tensor:
-            return self._follow(share, words[rows], lengths[rows])
+            return self._follow(share, words[rows], Options.of(Decoding(length), len(words[rows])))
 
         return np.concatenate(self._in_lanes(follow, features))
 
@@ -108,7 +121,8 @@ class Decoder:
 
         def candidate(row: int, beam: int) -> Candidate:
             ids = found.ids[row, beam, : found.lengths[row, beam]].tolist()
-            return Candidate(texts[row, beam].decode(), float(found.log_probs[row, beam]), ids)
+            log_prob, score = float(found.log_probs[row, beam]), float(found.scores[row, beam])
+            return Candidate(texts[row, beam].decode(), log_prob, ids, score)
 
         return [
             Decoded(

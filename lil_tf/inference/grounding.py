@@ -6,7 +6,6 @@ The paper leaves both as future work. Neither needs training of its own.
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
 
 import numpy as np
 
@@ -14,12 +13,15 @@ from lil_tf.features import Features, PhotoFeatures, stack
 from lil_tf.inference.decoder import Decoded, Decoder
 from lil_tf.inference.phrases import phrase_for
 from lil_tf.settings import Decoding
-from lil_tf.text.vocabulary import START
+from lil_tf.text.object_words import mentions
 from lil_tf.text.words import composed
 from lil_tf.vision.labels import LABELS
 
-_LEAST_DROP = 0.1  # In log probability. Chosen on val.
 _PHRASE_BEAMS = 5
+_EMPHASIS = 1.5  # A box's vector is stretched by this, or the usual caption would drown it out.
+# A noun that is no detection's name is linked if it is among a box's best words, and fits it well.
+_BEST_WORDS, _LEAST_FIT = 10, 3.5
+_LEAST_SCORE = 0.7  # Of the detector, in such a box.
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Word:
 
 class Grounder:
     def __init__(self, decoder: Decoder) -> None:
-        self._decoder, self._ensemble = decoder, decoder.ensemble
+        self._decoder, self._ensemble, self._writer = decoder, decoder.ensemble, decoder.writer
 
     def objects(self, features: PhotoFeatures) -> tuple[DetectedObject, ...]:
         if not len(features.objects):
@@ -56,46 +58,57 @@ class Grounder:
 
     def close_ups(self, features: PhotoFeatures) -> tuple[Features, Decoding]:
         """Each object as a whole photo that holds nothing else, and how to caption those."""
-        images = np.asarray(self._ensemble.as_photos(features.objects))
-        alone = [_keep(features, [slot])._replace(image=image) for slot, image in enumerate(images)]
-        length = "short" if "short" in self._ensemble.lengths else "any"
+        model = self._ensemble.models[0]
+        mean, scale = model.feature_mean.numpy(), model.feature_scale.numpy()
+        # Objects (row 1) are standardised, then given the mean and spread of photos (row 0).
+        images = mean[0] + _EMPHASIS * (features.objects - mean[1]) * scale[1] / scale[0]
+        alone = [
+            PhotoFeatures(image, *(part[[slot]] for part in features[1:]))
+            for slot, image in enumerate(images)
+        ]
+        length = "short" if "short" in self._writer.requests.lengths else "any"
         return stack(alone), Decoding(length, _PHRASE_BEAMS, ban=("two", "three"))
 
     def words(
         self, features: PhotoFeatures, found: Decoded, decoding: Decoding
     ) -> tuple[Word, ...]:
         """Those that the model chose, which a prefix's are not."""
-        (text, _, ids), vocabulary = found.best, self._ensemble.vocabulary
-        sentences = [list(own) for breaks, own in groupby(ids, START.__eq__) if not breaks]
-        pairs = [
-            pair
-            for own in sentences
-            for pair in zip(own, self._sources(features, own, decoding.length), strict=True)
-        ]
-        words, end = [], len(composed(decoding.prefix).strip())
-        for token, source in pairs[found.given :]:
-            forms = self._ensemble.speller.forms[token]
+        text, ids, vocabulary = found.best.text, found.best.ids, self._ensemble.vocabulary
+        prefix = composed(decoding.prefix).strip()
+        words, end = [], text.find(prefix, len(decoding.prepend)) + len(prefix)
+        for token, box in list(zip(ids, self._boxes(features, ids), strict=True))[found.given :]:
+            forms = self._writer.speller.forms[token]
             match = re.compile("|".join(map(re.escape, forms))).search(text, end)
             if match and vocabulary.is_word[token]:
-                source = source if vocabulary.is_content[token] else None
-                words.append(Word(match[0], source, match.start()))
+                words.append(Word(match[0], box, match.start()))
                 end = match.end()
         return tuple(words)
 
-    def _sources(
-        self, features: PhotoFeatures, ids: list[int], length: str
-    ) -> Sequence[int | None]:
-        """For each word, the object without which it loses most probability, if that is much."""
-        slots = np.arange(len(features.objects))
-        if not (len(slots) and any(m.reads_objects for m in self._ensemble.models)):
-            return [None] * len(ids)
-        photos = [features, *(_keep(features, slots != slot) for slot in slots)]
-        log_probs = self._decoder.log_probs(stack(photos), [ids] * len(photos), length)
-        written = log_probs[:, range(len(ids)), ids]  # [1 + K, T]
-        drops = (written[0] - written[1:]).T
-        return [int(drop.argmax()) if drop.max() >= _LEAST_DROP else None for drop in drops]
+    def _boxes(self, features: PhotoFeatures, ids: list[int]) -> Sequence[int | None]:
+        """An object's name goes to a detection of that object: the one that fits its words best."""
+        boxes: list[int | None] = [None] * len(ids)
+        if not len(features.objects):
+            return boxes
+        vocabulary, lexicon = self._ensemble.vocabulary, self._ensemble.lexicon
+        fits = np.zeros([len(features.objects), len(vocabulary)])
+        if lexicon:
+            fits = lexicon.fit(features.objects, of_objects=True).numpy()
+            least = np.maximum(np.sort(fits)[:, -_BEST_WORDS:][:, :1], _LEAST_FIT)
+            named = (fits >= least) & (features.scores >= _LEAST_SCORE)[:, None]
+            for place, token in enumerate(ids):
+                if vocabulary.is_noun[token] and named[:, token].any():
+                    boxes[place] = int((fits[:, token] * named[:, token]).argmax())
 
-
-def _keep(features: PhotoFeatures, slots: np.ndarray | list[int]) -> PhotoFeatures:
-    image, *of_objects = features
-    return PhotoFeatures(image, *(part[slots] for part in of_objects))
+        # A caption is about what is large. The detector is as sure of a passer-by.
+        sides = features.boxes[:, 2:] - features.boxes[:, :2]
+        standing = np.log(np.maximum(sides.prod(axis=1), 1e-6) * features.scores.clip(1e-6) ** 4)
+        owners: dict[str, int] = {}
+        for found in mentions(vocabulary.words[token] for token in ids):
+            places = slice(found.start, found.start + len(found.text.split()))
+            detected = np.isin(features.labels, list(found.labels))
+            if detected.any():
+                taken = np.isin(np.arange(len(detected)), list(owners.values()))
+                merit = fits[:, ids[places]].mean(axis=1) + standing - 1e3 * taken
+                box = owners.setdefault(found.text, int(np.where(detected, merit, -1e9).argmax()))
+                boxes[places] = [box] * len(ids[places])
+        return boxes

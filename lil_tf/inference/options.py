@@ -5,8 +5,21 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from lil_tf.settings import LENGTH_CLASSES, Decoding
+from lil_tf.settings import Decoding
 from lil_tf.text.words import composed
+
+# How each option that is no whole number becomes a tensor's value.
+SPELLINGS: dict[str, Any] = {
+    "length": str,
+    "length_penalty": float,
+    "temperature": float,
+    "prefix": composed,
+    "ban": lambda words: composed(" ".join(words)),
+    "kind": lambda name: name.strip().casefold(),
+    "careful": lambda careful: "" if careful is None else str(careful).lower(),
+    "prepend": str,
+    "append": str,
+}
 
 
 class Options(NamedTuple):
@@ -22,26 +35,16 @@ class Options(NamedTuple):
     seed: Any
     prefix: Any  # string
     ban: Any  # string: words, with spaces between them
+    kind: Any  # string
+    careful: Any  # string: "true", "false", or "" to leave it to the run
+    prepend: Any  # string
+    append: Any  # string
 
     @classmethod
     def of(cls, decoding: Decoding, batch_size: Any) -> "Options":
-        kinds: dict[str, Any] = {
-            "length": str,
-            "length_penalty": float,
-            "temperature": float,
-            "prefix": composed,
-            "ban": lambda words: composed(" ".join(words)),
-        }
-        values = {name: kinds.get(name, int)(value) for name, value in asdict(decoding).items()}
+        values = {name: SPELLINGS.get(name, int)(value) for name, value in asdict(decoding).items()}
         return cls(**{name: tf.fill([batch_size], value) for name, value in values.items()})
 
     @classmethod
     def specs(cls) -> "Options":
         return cls(*(tf.TensorSpec([None], option.dtype) for option in cls.of(Decoding(), 1)))
-
-
-def length_class(names: tf.Tensor) -> tf.Tensor:
-    """Names [B] -> positions in LENGTH_CLASSES. Every other name means "any"."""
-    return tf.argmax(
-        tf.cast(names[:, None] == LENGTH_CLASSES, tf.int32), axis=1, output_type=tf.int32
-    )

@@ -17,24 +17,17 @@ from lil_tf.text.vocabulary import END, PAD, START, UNKNOWN, Vocabulary
 _LATEST_WORDS = 20
 
 
-class Steering(NamedTuple):
-    """What a careful caption, a later sentence of a paragraph, or an object's phrase must heed."""
-
-    costs: tf.Tensor  # [N, V]: taken from each token's log probability
-    earlier: tf.Tensor  # [N, E]: the tokens of the sentences before
-
-
 class Drafts(NamedTuple):
     """N unfinished captions, and what was asked of each."""
 
+    vocabulary: Vocabulary
     tokens: tf.Tensor  # [N, T], beginning with START
     word_count: tf.Tensor  # [N]
     options: Options  # With the length limits filled in.
     prefix: tf.Tensor  # [N, P]: ids, then at least one PAD
     banned: tf.Tensor  # [N, W]: ids, then PAD
-    steering: Steering | None
-    vocabulary: Vocabulary
-    repeat_cost: float | None
+    costs: tf.Tensor  # [N, V]: taken from each token's log probability
+    repeat_cost: tf.Tensor  # [N]
 
 
 Rule = Callable[[tf.Tensor, Drafts], tf.Tensor]
@@ -68,17 +61,15 @@ def leave_out_banned_words(log_probs: tf.Tensor, drafts: Drafts) -> tf.Tensor:
 
 def charge_for_words(log_probs: tf.Tensor, drafts: Drafts) -> tf.Tensor:
     """A cost below 0 favours a word, at most until it is certain."""
-    return tf.minimum(log_probs - drafts.steering.costs, 0) if drafts.steering else log_probs
+    return tf.minimum(log_probs - drafts.costs, 0)
 
 
 def charge_for_repeats(log_probs: tf.Tensor, drafts: Drafts) -> tf.Tensor:
     """Having said a word, an LSTM is apt to say it again: "a desk with a desk"."""
-    if drafts.repeat_cost is None:
-        return log_probs
     vocabulary = drafts.vocabulary
     said = tf.concat([drafts.tokens, tf.gather(vocabulary.other_number, drafts.tokens)], 1)
     entries = _entries(said, tf.gather(vocabulary.is_content, said))
-    costs = tf.fill(tf.shape(entries)[:1], drafts.repeat_cost)
+    costs = tf.gather(drafts.repeat_cost, entries[:, 0])
     return tf.tensor_scatter_nd_sub(log_probs, entries, costs)
 
 
@@ -146,11 +137,8 @@ def _costs(allowed: np.ndarray) -> np.ndarray:
 
 
 def _words_only(drafts: Drafts) -> tf.Tensor:
-    """[N, T]: PAD, at least once, then the words, those of earlier sentences too."""
-    tokens = (
-        tf.concat([drafts.steering.earlier, drafts.tokens], 1) if drafts.steering else drafts.tokens
-    )
-    words = tf.where(tf.gather(drafts.vocabulary.is_word, tokens), tokens, PAD)
+    """[N, T]: PAD, at least once, then the words."""
+    words = tf.where(tf.gather(drafts.vocabulary.is_word, drafts.tokens), drafts.tokens, PAD)
     order = tf.argsort(tf.minimum(words, 1), axis=1, stable=True)
     return tf.gather(words, order, batch_dims=1)
 

@@ -27,13 +27,15 @@ class Hypotheses(NamedTuple):
     ids: tf.Tensor  # [B, W, T]: the tokens, then END, then PAD
     lengths: tf.Tensor  # [B, W]: tokens, without END
     log_probs: tf.Tensor  # [B, W]: under the model, END included
+    scores: tf.Tensor  # [B, W]: the same, less what the rules charged. They decide the order.
     count: tf.Tensor  # [B]: how many captions each row has
     given: tf.Tensor  # [B]: how many of the first tokens are a prefix
 
 
 class _Beams(NamedTuple):
     ids: tf.Tensor  # [B, W, T], beginning with START
-    log_probs: tf.Tensor  # [B, W]; IMPOSSIBLE marks an empty place
+    scores: tf.Tensor  # [B, W]; IMPOSSIBLE marks an empty place
+    log_probs: tf.Tensor  # [B, W]
     running: tf.Tensor  # [B, W] bool
     source: tf.Tensor  # [B, W]: the row of the state that a running beam continues
 
@@ -49,22 +51,25 @@ def search(
         places = tf.cast(tf.where(beams.running), tf.int32)  # [N, 2]
         history, sources = tf.gather_nd(beams.ids, places), tf.gather_nd(beams.source, places)
         state = tf.nest.map_structure(lambda part: tf.gather(part, sources), state)
-        log_probs, state = step(history[:, -1], state)
-        log_probs = restrict(log_probs, history, places[:, 0])
+        own, state = step(history[:, -1], state)
+        log_probs = restrict(own, history, places[:, 0])
         gains, words = tf.math.top_k(log_probs, tf.minimum(width, tf.shape(log_probs)[1]))
         gains, words = tf.cond(
             tf.reduce_any(options.temperature > 0),
             lambda: _sampled(gains, words, log_probs, options, places, tf.shape(history)[1]),
             lambda: (gains, words),
         )
-        return _keep_best(beams, places, gains, words, open_places), state
+        chosen = tf.gather(given, places[:, :1]) < tf.shape(history)[1]
+        own = tf.where(chosen, tf.gather(own, words, batch_dims=1), 0.0)
+        return _keep_best(beams, places, gains, own, words, open_places), state
 
     # A search begins with one beam, or it would find the same caption W times.
     running = open_places & ((options.temperature[:, None] > 0) | (tf.range(width) == 0))
     photos = tf.size(options.beam_width)
     beams = _Beams(
         ids=tf.fill([photos, width, 1], START),
-        log_probs=tf.where(running, 0.0, IMPOSSIBLE),
+        scores=tf.where(running, 0.0, IMPOSSIBLE),
+        log_probs=tf.zeros(tf.shape(running)),
         running=running,
         source=tf.broadcast_to(tf.range(photos)[:, None], tf.shape(running)),
     )
@@ -73,7 +78,7 @@ def search(
         extend,
         (beams, state),
         shape_invariants=(
-            _Beams(*(tf.TensorShape([None] * rank) for rank in (3, 2, 2, 2))),
+            _Beams(*(tf.TensorShape([None] * rank) for rank in (3, 2, 2, 2, 2))),
             tf.nest.map_structure(lambda part: tf.TensorShape([None, *part.shape[1:]]), state),
         ),
     )
@@ -103,40 +108,50 @@ def _sampled(
 
 
 def _keep_best(
-    beams: _Beams, places: tf.Tensor, gains: tf.Tensor, words: tf.Tensor, open_places: tf.Tensor
+    beams: _Beams,
+    places: tf.Tensor,
+    gains: tf.Tensor,
+    own_gains: tf.Tensor,
+    words: tf.Tensor,
+    open_places: tf.Tensor,
 ) -> _Beams:
     """Fills each photo's places from its ended beams, then from the best candidates [N, C]."""
     photos, width, choices = tf.shape(beams.ids)[0], tf.shape(beams.ids)[1], tf.shape(gains)[1]
     shape, flat = [photos, width, choices], [photos, width * choices]
     # An ended beam has one candidate: itself, with PAD added at no cost.
     staying = tf.broadcast_to(tf.where(tf.range(choices) == 0, 0.0, IMPOSSIBLE), shape)
-    totals = beams.log_probs[..., None] + tf.tensor_scatter_nd_update(staying, places, gains)
+    totals = beams.scores[..., None] + tf.tensor_scatter_nd_update(staying, places, gains)
     ended = ~beams.running[..., None] & (totals > IMPOSSIBLE / 2)
     _, chosen = tf.math.top_k(tf.reshape(tf.where(ended, 1.0, totals), flat), width)
 
-    log_probs = tf.gather(tf.reshape(totals, flat), chosen, batch_dims=1)
-    filled = open_places & (log_probs > IMPOSSIBLE / 2)
-    word = tf.gather(tf.reshape(tf.scatter_nd(places, words, shape), flat), chosen, batch_dims=1)
+    def of_the_chosen(candidates: tf.Tensor) -> tf.Tensor:
+        return tf.gather(tf.reshape(candidates, flat), chosen, batch_dims=1)
+
+    scores, word = of_the_chosen(totals), of_the_chosen(tf.scatter_nd(places, words, shape))
+    filled = open_places & (scores > IMPOSSIBLE / 2)
     parent = chosen // choices
     rows = tf.scatter_nd(places, tf.range(tf.shape(places)[0]), [photos, width])
     return _Beams(
         ids=tf.concat([tf.gather(beams.ids, parent, batch_dims=1), word[..., None]], axis=2),
-        log_probs=tf.where(filled, log_probs, IMPOSSIBLE),
+        scores=tf.where(filled, scores, IMPOSSIBLE),
+        log_probs=of_the_chosen(
+            beams.log_probs[..., None] + tf.scatter_nd(places, own_gains, shape)
+        ),
         running=filled & (word != END) & (word != PAD),
         source=tf.gather(rows, parent, batch_dims=1),
     )
 
 
 def _ranked(beams: _Beams, length_penalty: tf.Tensor, given: tf.Tensor) -> Hypotheses:
-    filled = beams.log_probs > IMPOSSIBLE / 2
+    filled = beams.scores > IMPOSSIBLE / 2
     ids = tf.where(filled[..., None], beams.ids[..., 1:], PAD)
     lengths = tf.reduce_sum(tf.cast(ids >= UNKNOWN, tf.int32), axis=2)
-    log_probs = tf.where(filled, beams.log_probs, 0.0)
+    log_probs, scores = (tf.where(filled, part, 0.0) for part in (beams.log_probs, beams.scores))
     chosen = tf.cast(tf.maximum(lengths - given[:, None], 0) + 1, tf.float32)
-    scores = log_probs / chosen ** length_penalty[:, None]
-    _, order = tf.math.top_k(tf.where(filled, scores, tf.float32.min), tf.shape(scores)[1])
-    ids, lengths, log_probs = (
-        tf.gather(part, order, batch_dims=1) for part in (ids, lengths, log_probs)
+    ranks = scores / chosen ** length_penalty[:, None]
+    _, order = tf.math.top_k(tf.where(filled, ranks, tf.float32.min), tf.shape(ranks)[1])
+    ids, lengths, log_probs, scores = (
+        tf.gather(part, order, batch_dims=1) for part in (ids, lengths, log_probs, scores)
     )
     count = tf.reduce_sum(tf.cast(filled, tf.int32), axis=1)
-    return Hypotheses(ids, lengths, log_probs, count, given)
+    return Hypotheses(ids, lengths, log_probs, scores, count, given)

@@ -6,6 +6,7 @@ import keras
 import tensorflow as tf
 
 from lil_tf.features import Features
+from lil_tf.models.lexicon import REMEMBERED, Lexicon
 from lil_tf.models.packing import Packing
 from lil_tf.settings import LENGTH_CLASSES, Architecture
 
@@ -17,11 +18,12 @@ class Memory(NamedTuple):
     """What is fixed for each of B photos. Their M objects lie end to end, without padding."""
 
     image: tf.Tensor  # [B, H]
-    length: tf.Tensor  # [B, H]: the length class, added to every word
+    length: tf.Tensor  # [B, H]: the length class or the kind, added to every word
     objects: tf.Tensor  # [M, H], or whatever `_remember` makes of them
     first_object: tf.Tensor  # [B]
     object_count: tf.Tensor  # [B]
     extra: Any = ()  # For a model's own use.
+    reading: Any = ()  # The lexicon's, if there is one.
 
 
 class State(NamedTuple):
@@ -31,6 +33,7 @@ class State(NamedTuple):
     context: tf.Tensor  # [N, H]: what comes in beside the next word; at first, the image
     hidden: tf.Tensor  # [N, H]
     cell: tf.Tensor  # [N, H]
+    said: Any = ()  # With a lexicon, the latest tokens [N, REMEMBERED]
 
 
 class Dropout(NamedTuple):
@@ -52,6 +55,7 @@ class CaptionModel(keras.Model):
         feature_size: int,
         max_length: int,
         dtype: str = "float32",
+        kinds: int = 1,
     ) -> None:
         super().__init__(name="model", dtype=dtype, autocast=False)
         self.architecture = architecture
@@ -74,6 +78,11 @@ class CaptionModel(keras.Model):
             self.long_length = self.add_weight(
                 name="long_length", shape=(), initializer="zeros", dtype="float32", trainable=False
             )
+        self.kinds = self._table("kinds", kinds - 1) if kinds > 1 else None
+        self.lexicon = None
+        if architecture.has_lexicon:
+            sizes = vocabulary_size, feature_size, units
+            self.lexicon = Lexicon(*sizes, name="lexicon", dtype=self.dtype_policy)
         if self.reads_objects:
             self.objects = self._dense("objects", feature_size, units)
             if architecture.object_details:
@@ -85,28 +94,36 @@ class CaptionModel(keras.Model):
     def start(
         self, features: Features, length: Any = None, dropout: Dropout | None = None
     ) -> tuple[Memory, State]:
-        """Once for each photo. `length` [B] holds positions in LENGTH_CLASSES."""
+        """Once for each photo. `length` [B] holds length classes, or those of other kinds."""
         photos = tf.range(tf.shape(features.image)[0])
         image = (features.image - self.feature_mean[0]) * self.feature_scale[0]
         image = self.image(image * dropout.image if dropout else image)
+        reading, said = (), ()
+        if self.lexicon:
+            own = self.words, self.word_scores.kernel
+            reading, gist = self.lexicon.read(features, *own, self.reads_objects)
+            image, said = image + gist, tf.zeros([tf.size(photos), REMEMBERED], tf.int32)
         zeros = tf.zeros_like(image)
         length = tf.zeros_like(photos) if length is None else length
         count = tf.convert_to_tensor(features.object_count)
         memory = Memory(
             image=image,
-            length=tf.gather(self.lengths, length) if self.architecture.length_classes else zeros,
+            length=tf.gather(self._classes(), length),
             objects=self._encode_objects(features, dropout) if self.reads_objects else zeros[:0],
             first_object=tf.cumsum(count, exclusive=True),
             object_count=count,
+            reading=reading,
         )
-        state = State(photos, image, zeros, zeros)
+        state = State(photos, image, zeros, zeros, said)
         return self._remember(memory), state
 
     def step(self, words: tf.Tensor, state: State, memory: Memory) -> tuple[tf.Tensor, State]:
         """Once for each word: words [N] -> float32 logits [N, V] of the next."""
+        said = tf.concat([state.said[:, 1:], words[:, None]], 1) if self.lexicon else ()
         output, state = self._advance(self._embed(words, state.photo, memory), state, memory)
         output = self._with_shortcut(output, state.photo, memory)
-        return tf.cast(self.word_scores(output), tf.float32), state
+        logits = self._logits(output, state.photo, said, memory, packed=False)
+        return tf.cast(logits, tf.float32), state._replace(said=said)
 
     def call(self, inputs: tuple[Features, tf.Tensor], length: Any = None) -> tf.Tensor:
         """features, words [B, T] -> logits [B, T, V], by the plain step."""
@@ -141,9 +158,11 @@ class CaptionModel(keras.Model):
         memory, state = self.start(features, length, dropout)
         inputs = self._embed(packing.pack(words), packing.row, memory)
         inputs = masked(inputs, dropout.words) if dropout else inputs
-        outputs = self._unroll(inputs, packing, state, memory)
+        outputs = self._unroll(inputs, packing, state._replace(said=()), memory)
         outputs = self._with_shortcut(outputs, packing.row, memory)
-        return self.word_scores(masked(outputs, dropout.output) if dropout else outputs)
+        outputs = masked(outputs, dropout.output) if dropout else outputs
+        said = packing.latest(words, REMEMBERED) if self.lexicon else ()
+        return self._logits(outputs, packing.row, said, memory, packed=True)
 
     def _add_layers(self) -> None:
         raise NotImplementedError
@@ -164,12 +183,12 @@ class CaptionModel(keras.Model):
         words = tf.TensorArray(inputs.dtype, steps, infer_shape=False).split(inputs, packing.sizes)
 
         def take_column(time: tf.Tensor, state: State, outputs: Any) -> tuple[Any, ...]:
-            state = State(*(part[: packing.sizes[time]] for part in state))
+            state = tf.nest.map_structure(lambda part: part[: packing.sizes[time]], state)
             word = tf.ensure_shape(words.read(time), [None, self.units])
             output, state = self._advance(word, state, memory)
             return time + 1, state, outputs.write(time, output)
 
-        any_rows = State(*(tf.TensorShape([None, *part.shape[1:]]) for part in state))
+        any_rows = tf.nest.map_structure(lambda x: tf.TensorShape([None, *x.shape[1:]]), state)
         outputs = tf.TensorArray(
             inputs.dtype, steps, infer_shape=False, element_shape=[None, self.units]
         )
@@ -182,7 +201,24 @@ class CaptionModel(keras.Model):
         return outputs.concat()
 
     def _embed(self, words: tf.Tensor, photo: tf.Tensor, memory: Memory) -> tf.Tensor:
-        return tf.gather(self.words, words) + tf.gather(memory.length, photo)
+        vectors = tf.gather(self.words, words) + tf.gather(memory.length, photo)
+        if self.lexicon:
+            vectors += self.lexicon.embed(tf.gather(self.lexicon.vectors, words))
+        return vectors
+
+    def _classes(self) -> tf.Tensor:
+        """A vector for each length class, and then for each kind but the first."""
+        none = tf.zeros([len(LENGTH_CLASSES), self.units], self.compute_dtype)
+        lengths = self.lengths if self.architecture.length_classes else none
+        return tf.concat([lengths, none[:0] if self.kinds is None else self.kinds], axis=0)
+
+    def _logits(
+        self, outputs: tf.Tensor, photo: tf.Tensor, said: Any, memory: Memory, packed: bool
+    ) -> tf.Tensor:
+        if not self.lexicon:
+            return self.word_scores(outputs)
+        logits = self.lexicon.logits(outputs, photo, said, memory.reading, packed)
+        return tf.nn.bias_add(logits, self.word_scores.bias)
 
     def _with_shortcut(self, outputs: tf.Tensor, photo: tf.Tensor, memory: Memory) -> tf.Tensor:
         if not self.architecture.image_shortcut:

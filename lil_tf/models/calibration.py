@@ -9,8 +9,12 @@ class Calibration(NamedTuple):
     landmarks: np.ndarray  # [L, D]: unit vectors that stand for the training photos
     centre: np.ndarray  # [D]: what is taken from a photo's vector before it is compared with them
     strange: np.ndarray  # [2]: the familiarity at which confidence is 0, and where it is whole
-    weights: np.ndarray  # [S]: of the signals, in a logistic regression
-    bias: np.ndarray  # []
+    weights: np.ndarray  # [C, S]: of the signals, in a logistic regression for each kind
+    bias: np.ndarray  # [C]
     # A file may lack these two. Their defaults change nothing.
-    scenes: np.ndarray = np.zeros(1, np.float32)  # [D]: its weights of a photo's direction
+    scenes: np.ndarray = np.zeros(1, np.float32)  # [C, D]: its weights of a photo's direction
     no_object: np.ndarray = np.ones((), np.float32)  # []: a factor, where nothing is detected
+
+    def by_kind(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The weights, scenes and bias. In version 2 they have no axis for the one kind."""
+        return np.atleast_2d(self.weights), np.atleast_2d(self.scenes), np.atleast_1d(self.bias)

@@ -27,9 +27,10 @@ def build_model(
     feature_size: int,
     max_length: int,
     dtype: str = "float32",
+    kinds: int = 1,
 ) -> CaptionModel:
     model_class = _MODELS[architecture.model]
-    return model_class(architecture, vocabulary_size, feature_size, max_length, dtype)
+    return model_class(architecture, vocabulary_size, feature_size, max_length, dtype, kinds)
 
 
 def named_variables(model: CaptionModel) -> dict[str, keras.Variable]:

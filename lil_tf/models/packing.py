@@ -32,3 +32,8 @@ class Packing(NamedTuple):
     def pack(self, values: tf.Tensor) -> tf.Tensor:
         """[B, T, ...] -> [N, ...]"""
         return tf.gather_nd(values, tf.stack([self.row, self.time], axis=1))
+
+    def latest(self, words: tf.Tensor, count: int) -> tf.Tensor:
+        """[B, T] -> [N, count]: the words up to each position, with zeros before the first."""
+        rows = tf.gather(tf.pad(words, [[0, 0], [count - 1, 0]]), self.row)
+        return tf.gather(rows, self.time[:, None] + tf.range(count), batch_dims=1)

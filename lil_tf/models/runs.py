@@ -12,7 +12,9 @@ from lil_tf.errors import InputError
 from lil_tf.models.base import CaptionModel
 from lil_tf.models.calibration import Calibration
 from lil_tf.models.catalog import Weights, build_model, named_variables, set_weights
-from lil_tf.settings import Architecture
+from lil_tf.models.kinds import Kind
+from lil_tf.models.word_vectors import WordVectors
+from lil_tf.settings import DETECTOR_SIZES, Architecture
 from lil_tf.text.vocabulary import Vocabulary
 from lil_tf.vision.encoder import Encoder
 
@@ -22,7 +24,7 @@ HISTORY = "history.json"  # Written last: a run that has one is finished.
 CALIBRATION = "confidence.npz"
 PACKAGED = {name: str(Path(__file__).parents[1] / name) for name in ("general", "shipped")}
 _FORMAT = "lil-tf run"
-_VERSION = 2
+_VERSION = 3
 
 
 class FeatureKind(Protocol):
@@ -47,6 +49,8 @@ class Description:
     max_length: int
     training: dict[str, Any]
     encoder_digest: str | None = None  # Unknown for features of one's own, and in version 1.
+    detector_size: int = DETECTOR_SIZES[0]
+    kinds: tuple[Kind, ...] = (Kind(),)
 
     @classmethod
     def load(cls, folder: str) -> "Description":
@@ -55,6 +59,9 @@ class Description:
             raise InputError(f"{folder} is not a run: it has no {DESCRIPTION}")
         saved = storage.read_versioned(path, _FORMAT, _VERSION)
         try:
+            if saved["version"] < 3:  # It had one kind, and `careful` was part of its architecture.
+                careful = saved["training"]["careful"] = saved["architecture"].pop("careful", False)
+                saved["kinds"] = [asdict(Kind().with_care(careful))]
             return cls(
                 architecture=Architecture(**saved["architecture"]),
                 vocabulary=Vocabulary.load(folder, saved),
@@ -63,8 +70,10 @@ class Description:
                 max_length=saved["max_length"],
                 training=saved["training"],
                 encoder_digest=saved.get("encoder_digest"),
+                detector_size=saved.get("detector_size", DETECTOR_SIZES[0]),
+                kinds=tuple(Kind(**kind) for kind in saved["kinds"]),
             )
-        except (KeyError, TypeError) as error:
+        except (KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{path} is damaged ({error!r})") from None
 
     def save(self, folder: str) -> None:
@@ -77,7 +86,7 @@ class Description:
         before = random.getstate()
         random.seed(seed)
         try:
-            return build_model(self.architecture, *sizes, dtype)
+            return build_model(self.architecture, *sizes, dtype, len(self.kinds))
         finally:
             random.setstate(before)
 
@@ -100,7 +109,7 @@ class Description:
                 "this run was trained on features of an unnamed encoder, so it cannot read photos. "
                 "If they are a built-in encoder's, name it with `prepare --encoder`."
             )
-        encoder = Encoder(self.encoder, weights, precision, fast)
+        encoder = Encoder(self.encoder, weights, precision, fast, self.detector_size)
         self._check_digest(encoder.digest, weights or "the published encoder")
         return encoder
 
@@ -137,6 +146,17 @@ def load_run(name: str | Path) -> Run:
         raise InputError(f"{path} does not hold the model that {DESCRIPTION} describes")
     set_weights(model, weights)
     return Run(**vars(description), folder=folder, model=model, calibration=_calibration(folder))
+
+
+def load_lexicon(name: str) -> WordVectors:
+    """From an .npz file, or from a run that has one."""
+    if name.lower().endswith(".npz"):
+        return WordVectors.read(name)
+    run = load_run(name)
+    if not run.model.lexicon:
+        raise InputError(f"{name} has no lexicon")
+    vocabulary = run.vocabulary
+    return WordVectors(list(vocabulary.words), run.model.lexicon.vectors.numpy(), vocabulary.nouns)
 
 
 def find_run(name: str) -> str:

@@ -32,5 +32,5 @@ def settings_for(records: Records, parent: Run) -> dict[str, Any]:
         "epochs": max(epochs, math.ceil(_FEWEST_STEPS / math.ceil(captions / batch_size))),
         "learning_rate": 4e-3 if foreign else 2e-3,
         "dropout": 0.3,
-        "careful": parent.architecture.careful and not foreign,
+        "careful": False if foreign else None,
     }

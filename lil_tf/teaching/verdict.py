@@ -17,6 +17,7 @@ from lil_tf.evaluation.tally import Estimate
 from lil_tf.inference.captioner import Captioner
 from lil_tf.inference.photo_files import as_result
 from lil_tf.models.runs import Run, load_run
+from lil_tf.settings import PLAIN_KIND
 from lil_tf.teaching.home import Home
 
 _FEWEST_TO_TELL = 15
@@ -38,8 +39,10 @@ def judge(records: Records, parent: Run, home: Home, images: str | None) -> dict
         with suppress(InputError):  # There is none, or it reads another encoder's features.
             (previous := load_run(home.previous)).check_features(records, records.folder)
             runs["previous"] = previous
-        results = {name: _results(run, records) for name, run in runs.items()}
-        matched = match(results, of_records(records.folder, "test"))
+        held_out = {kind for photo in records.read_words("test") for kind, _ in photo}
+        kind = min(held_out, key=lambda name: (name != PLAIN_KIND, name))
+        results = {name: _results(run, records, kind) for name, run in runs.items()}
+        matched = match(results, of_records(records.folder, "test", kind))
         comparison = compare(matched, long_above=None, with_meteor=False)
         write_report(comparison, home.report, subject="The held-out photos", images=images)
 
@@ -53,9 +56,12 @@ def judge(records: Records, parent: Run, home: Home, images: str | None) -> dict
     return outcome | {"verdict": verdict, "summary": "\n".join(lines)}
 
 
-def _results(run: Run, records: Records) -> list[Result]:
-    found = Captioner([run]).stream((r.features for r in records.read("test")), batch_size=64)
-    return [as_result(r.image_id, own) for r, own in zip(records.read("test"), found, strict=True)]
+def _results(run: Run, records: Records, kind: str) -> list[Result]:
+    """Of that kind, if the run has learnt it."""
+    photos = [record for record in records.read("test") if record.of_kind(kind).captions]
+    kind = kind if any(own.name == kind for own in run.kinds) else ""
+    found = Captioner([run]).stream((r.features for r in photos), kind=kind, batch_size=64)
+    return [as_result(r.image_id, own) for r, own in zip(photos, found, strict=True)]
 
 
 def _verdict(gain: Estimate) -> str:

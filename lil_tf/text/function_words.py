@@ -1,5 +1,7 @@
 """The English words that name and describe nothing. The list is model-labelled."""
 
+import re
+
 FUNCTION_WORDS = frozenset(
     """a an the this that these those some any each every other others another both all no not
     and or but as while if so than then very also just too
@@ -16,3 +18,10 @@ FUNCTION_WORDS = frozenset(
 def is_content(word: str) -> bool:
     """Of a word in lower case."""
     return word not in FUNCTION_WORDS and any(map(str.isalnum, word))
+
+
+def takes_an(word: str) -> bool:
+    """Whether a word in lower case begins with the sound of a vowel."""
+    return bool(
+        re.match(r"(?!uni[^dnm]|u[bkrst][aeiou]|eu|ewe|one\b)[aeiou]|hour|hon[eo][sr]|x-", word)
+    )

@@ -33,6 +33,7 @@ class Vocabulary:
     style: Style | None = None
     # Of the latest training captions. Unless given they come first, as `from_counts` sorts.
     commonest: tuple[str, ...] = field(default=(), compare=False)
+    nouns: frozenset[str] = field(default=frozenset(), compare=False)  # Known from a lexicon.
 
     def __post_init__(self) -> None:
         first = self.words[len(RESERVED) :][:_COMMONEST]
@@ -51,6 +52,7 @@ class Vocabulary:
             tuple(re.findall(r"[^\r\n]+", storage.read_bytes(path).decode(errors="replace"))),
             Style(**saved["style"]) if saved.get("style") else None,
             saved.get("commonest", ()),
+            frozenset(saved.get("nouns", "").split()),
         )
         if vocabulary.digest != saved["vocabulary"]:
             raise InputError(
@@ -65,7 +67,8 @@ class Vocabulary:
             storage.join(folder, VOCABULARY), ("\n".join(self.words) + "\n").encode()
         )
         style = self.style and asdict(self.style)
-        return {"vocabulary": self.digest, "commonest": self.commonest, "style": style}
+        saved = {"vocabulary": self.digest, "commonest": self.commonest, "style": style}
+        return saved | {"nouns": " ".join(sorted(self.nouns))}
 
     def __len__(self) -> int:
         return len(self.words)
@@ -88,12 +91,19 @@ class Vocabulary:
         spelled = [word in stops or any(map(str.isalnum, word)) for word in self.words]
         return np.array(spelled) & ~self.is_mark & (np.arange(len(self)) >= UNKNOWN)
 
+    @property
+    def is_english(self) -> bool:
+        return len(FUNCTION_WORDS.intersection(self.commonest)) > 1
+
     @cached_property
     def is_content(self) -> np.ndarray:
         """[V]: words that name or describe something. Outside English, all but the commonest."""
-        english = len(FUNCTION_WORDS.intersection(self.commonest)) > 1
-        common = () if english else self.commonest
+        common = () if self.is_english else self.commonest
         return self.is_word & np.array([is_content(w) and w not in common for w in self.words])
+
+    @cached_property
+    def is_noun(self) -> np.ndarray:
+        return np.array([word in self.nouns for word in self.words])
 
     @cached_property
     def other_number(self) -> np.ndarray:
@@ -118,10 +128,10 @@ class Vocabulary:
 
     def styled(self, style: Style, tokens: Iterable[str]) -> "Vocabulary":
         added = tuple(token for token in tokens if token not in self)
-        return Vocabulary(self.words + added, style, self.commonest)
+        return Vocabulary(self.words + added, style, self.commonest, self.nouns)
 
     def extended(self, other: "Vocabulary") -> "Vocabulary":
         """Takes the other's style, and its new tokens at the end, so that old ids stay."""
         style = other.style and other.style.inheriting(self.style, other)
         added = tuple(word for word in other.words if word not in self)
-        return Vocabulary(self.words + added, style, other.commonest)
+        return Vocabulary(self.words + added, style, other.commonest, self.nouns)

@@ -52,3 +52,11 @@ def join_words(words: tf.Tensor) -> tf.Tensor:
     text = tf.strings.strip(tf.strings.reduce_join(words, axis=-1, separator=" "))
     text = tf.strings.regex_replace(text, rf" ([{STOPS}{UNSPACED}])", r"\1")
     return tf.strings.regex_replace(text, rf"([{UNSPACED}。！？]) ", r"\1")
+
+
+def with_text_around(captions: tf.Tensor, before: tf.Tensor, after: tf.Tensor) -> tf.Tensor:
+    """Joins them as they are, with a space where words would run together. "" stays ""."""
+    wide = rf"{UNSPACED}\x{{3000}}-\x{{303F}}\x{{FF01}}-\x{{FF1F}}"
+    before = tf.strings.regex_replace(before, rf"[^\s\p{{Ps}}\p{{Pi}}{wide}]$", r"\0 ")
+    after = tf.strings.regex_replace(after, rf"^[^\s\p{{Pe}}\p{{Pf}},.;:!?{wide}]", r" \0")
+    return tf.where(tf.equal(captions, ""), "", before + captions + after)

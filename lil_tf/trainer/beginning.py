@@ -1,8 +1,8 @@
 """Where a run begins: its description and first weights, new or taken from another run."""
 
+import logging
 from collections import Counter
 from dataclasses import asdict, replace
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -11,15 +11,26 @@ from lil_tf.data.records import Records
 from lil_tf.errors import InputError
 from lil_tf.models.calibration import Calibration
 from lil_tf.models.catalog import Weights, get_weights, weights_digest
+from lil_tf.models.kinds import Kind
 from lil_tf.models.runs import Description, Run
-from lil_tf.settings import Architecture, Training, flag_of
+from lil_tf.models.word_vectors import WordVectors
+from lil_tf.settings import DESCRIPTION_KIND, PLAIN_KIND, Architecture, Training, flag_of
 from lil_tf.text.vocabulary import END, UNKNOWN, Vocabulary
 from lil_tf.trainer.objectives import LengthBounds
+from lil_tf.trainer.survey import CaptionSurvey, survey_captions, survey_features
 
-_SURVEYED_PHOTOS = 8192
 _FEATURE_DEVIATION = 0.7
-_EMBEDDINGS = ("words", "labels")
+_EMBEDDINGS = ("words", "labels", "kinds")
 _EMBEDDING_GAIN = 6  # Smaller words and labels are drowned out by the features, for epochs.
+_COMMON = 50  # A word that is seen far less often begins as its lexicon vector alone.
+_DESCRIPTION_NGRAM = 4  # A long search would say one sentence over and over.
+WORD_AXES = {
+    "words": 0,
+    "decoder.kernel": 1,
+    "decoder.bias": 0,
+    "lexicon.keys": 0,
+    "lexicon.vectors": 0,
+}
 
 
 class Beginning(NamedTuple):
@@ -30,85 +41,135 @@ class Beginning(NamedTuple):
 
 
 def begin(
-    records: Records, architecture: Architecture, settings: Training, parent: Run | None
+    records: Records,
+    architecture: Architecture,
+    settings: Training,
+    parent: Run | None,
+    lexicon: WordVectors | None = None,
 ) -> Beginning:
-    lengths, words, mean, deviation = _survey(records)
-    short, long = np.quantile(lengths, [0.25, 0.8], method="nearest")
-    bounds = LengthBounds(int(short), int(max(long, short + 1)))
     if parent:
         parent.check_features(records, records.folder)
-        # No weight depends on `careful`.
-        kept = replace(parent.architecture, careful=architecture.careful)
-        if changes := differences(asdict(kept), asdict(architecture)):
+        if changes := differences(asdict(parent.architecture), asdict(architecture)):
             raise InputError(f"--init-from keeps its run's architecture, which has {changes}")
+    if lexicon and lexicon.vectors.shape[1] != records.feature_size:
+        raise InputError(
+            f"--lexicon has vectors of size {lexicon.vectors.shape[1]}, but {records.folder} has "
+            f"features of size {records.feature_size}. Both must come from one encoder."
+        )
+    captions = survey_captions(records)
+    kinds = _kinds(captions, parent, settings.careful)
+    lengths = [length for own in captions.lengths.values() for length in own]
+    vocabulary = parent.vocabulary.extended(records.vocabulary) if parent else records.vocabulary
+    if lexicon:
+        nouns = lexicon.nouns.intersection(vocabulary.words)
+        vocabulary = replace(vocabulary, nouns=vocabulary.nouns | nouns)
     description = Description(
         architecture=architecture,
-        vocabulary=parent.vocabulary.extended(records.vocabulary) if parent else records.vocabulary,
+        vocabulary=vocabulary,
         encoder=records.encoder,
         encoder_digest=records.encoder_digest,
+        detector_size=records.detector_size,
         feature_size=records.feature_size,
         max_length=max(*lengths, parent.max_length if parent else 0),
+        kinds=kinds,
         training={
             **asdict(settings),
+            "careful": kinds[0].is_careful,
             "records": records.source,
             "init_from": weights_digest(get_weights(parent.model)) if parent else None,
+            "lexicon": lexicon and weights_digest({"": lexicon.vectors}),
         },
     )
     weights = get_weights(description.build(seed=settings.seed))
+    if lexicon:
+        weights["lexicon.vectors"] = lexicon.of(vocabulary.words)
     if parent:
         weights = _inherited(get_weights(parent.model), weights)
     else:
-        weights |= {name: _EMBEDDING_GAIN * weights[name] for name in weights.keys() & _EMBEDDINGS}
-        weights["decoder.bias"] = _log_frequencies(description.vocabulary, words, len(lengths))
-        if architecture.standardize:
-            weights |= {"feature_mean": mean, "feature_scale": _FEATURE_DEVIATION / deviation}
-    if architecture.length_classes:
+        weights = _from_scratch(weights, description, records, captions)
+    bounds = _bounds(captions.lengths.get(PLAIN_KIND, lengths))
+    if architecture.length_classes and PLAIN_KIND in captions.lengths:
         weights["long_length"] = np.array(bounds.long - 1, np.float32)
     return Beginning(description, weights, bounds, parent.calibration if parent else None)
 
 
 def differences(before: dict[str, object], now: dict[str, object]) -> str:
     return ", ".join(
-        f"{flag_of(name)} {before[name]} (not {value})"
+        f"{flag_of(name.removeprefix('has_'))} {before[name]} (not {value})"
         for name, value in now.items()
         if before.get(name, value) != value
     )
 
 
-def _survey(records: Records) -> tuple[list[int], Counter[str], np.ndarray, np.ndarray]:
-    """Caption lengths, word counts, and the mean and deviation [2, D] of images and of objects."""
-    lengths, words = list[int](), Counter[str]()
-    counts, sums = np.zeros((2, 1)), np.zeros((2, 2, records.feature_size))
-    for record in islice(records.read("train"), _SURVEYED_PHOTOS):
-        lengths += map(len, record.words)
-        words.update(word for caption in record.words for word in caption)
-        for kind, vectors in enumerate([record.features.image[None], record.features.objects]):
-            vectors = vectors.astype(np.float64)
-            counts[kind] += len(vectors)
-            sums[:, kind] += vectors.sum(axis=0), np.square(vectors).sum(axis=0)
-    mean, mean_square = sums / counts.clip(1)
-    variance = (mean_square - mean**2).clip(0)
-    # A dimension that hardly varies here must not become huge on a photo where it does.
-    floor = 0.01 * variance.mean(axis=1, keepdims=True)
-    deviation = np.where(floor > 1e-12, np.sqrt(np.maximum(variance, floor)), 1)
-    return lengths, words, mean.astype(np.float32), deviation.astype(np.float32)
+def _bounds(lengths: list[int]) -> LengthBounds:
+    short, long = np.quantile(lengths, [0.25, 0.8], method="nearest")
+    return LengthBounds(int(short), int(max(long, short + 1)))
 
 
-def _log_frequencies(vocabulary: Vocabulary, words: Counter[str], captions: int) -> np.ndarray:
-    """The softmax starts with these. Adam would take a thousand steps to move its bias so far."""
+def _kinds(captions: CaptionSurvey, parent: Run | None, careful: bool | None) -> tuple[Kind, ...]:
+    """A parent's come first. Then plain captions, the commonest others, and descriptions."""
+    lengths = captions.lengths
+    kinds = {
+        kind.name: replace(kind, max_length=kind.max_length or parent.max_length)
+        for kind in (parent.kinds if parent else ())
+        if parent
+    }
+    order = sorted(
+        lengths, key=lambda k: (k != PLAIN_KIND, k == DESCRIPTION_KIND, -len(lengths[k]))
+    )
+    for name in order:
+        new = Kind(name, no_repeat_ngram=_DESCRIPTION_NGRAM * (name == DESCRIPTION_KIND))
+        kind = kinds.get(name, new)
+        # What suited the parent's captions must not hold these to a length that they lack.
+        fewest = min(kind.min_length, int(np.median(lengths[name])))
+        most = max(kind.max_length, *lengths[name])
+        kinds[name] = replace(kind, min_length=fewest, max_length=most)
+    if (usual := next(iter(kinds))) not in lengths:
+        logging.getLogger("lil_tf").warning(
+            f"Warning: no caption here is of the run's usual kind, {usual}. Ask for what it "
+            f"learns now with --kind {order[0]}."
+        )
+    return tuple(kind if careful is None else kind.with_care(careful) for kind in kinds.values())
+
+
+def _from_scratch(
+    weights: Weights, description: Description, records: Records, captions: CaptionSurvey
+) -> Weights:
+    features, vocabulary = survey_features(records), description.vocabulary
+    counts = _counts(vocabulary, captions.words, sum(map(len, captions.lengths.values())))
+    weights |= {name: _EMBEDDING_GAIN * weights[name] for name in weights.keys() & _EMBEDDINGS}
+    # Adam would take a thousand steps to move the softmax's bias so far.
+    weights["decoder.bias"] = (np.log(counts) - np.log(counts).mean()).astype(np.float32)
+    if description.architecture.standardize:
+        weights["feature_mean"] = features.mean
+        weights["feature_scale"] = _FEATURE_DEVIATION / features.deviation
+    if description.architecture.has_lexicon:
+        weights["lexicon.centres"] = features.mean_direction
+        own = np.where(weights["lexicon.vectors"].any(axis=1), counts / (counts + _COMMON), 1)
+        weights["words"] *= own[:, None]
+        weights["decoder.kernel"] *= own
+    return weights
+
+
+def _counts(vocabulary: Vocabulary, words: Counter[str], captions: int) -> np.ndarray:
     counts = np.ones(len(vocabulary))
     np.add.at(counts, [END, *vocabulary.ids(words)], [captions, *words.values()])
     counts[vocabulary.is_gap | vocabulary.is_mark] = counts.mean()  # These are not counted.
-    return (np.log(counts) - np.log(counts).mean()).astype(np.float32)
+    return counts
 
 
 def _inherited(old: Weights, fresh: Weights) -> Weights:
     """Old words keep their weights. New ones start near the unknown word, which they were."""
     weights = dict(old)
-    for name, axis in (("words", 0), ("decoder.kernel", 1), ("decoder.bias", 0)):
+    for name in WORD_AXES.keys() & old.keys():
+        axis = WORD_AXES[name]
         new = np.arange(old[name].shape[axis], fresh[name].shape[axis])
         added = old[name].take([UNKNOWN], axis) + fresh[name].take(new, axis)
         if name == "decoder.bias":  # Together they get the unknown word's probability.
             added -= np.log(max(len(new), 1), dtype=np.float32)
         weights[name] = np.concatenate([old[name], added], axis)
+    if "kinds" in fresh:  # A new kind starts near the usual one.
+        kept = old.get("kinds", fresh["kinds"][:0])
+        usual = old["lengths"][0] if "lengths" in old else 0
+        weights["kinds"] = np.concatenate([kept, usual + fresh["kinds"][len(kept) :]])
     return weights

@@ -63,9 +63,7 @@ class Trainer:
             )
         if self._is_chief:
             self._tuning = Tuning()
-            self._validation = Validation(
-                self._model, description.vocabulary, records, machine.lanes
-            )
+            self._validation = Validation(self._model, description, records, machine.lanes)
             folder.claim(description)
 
     def train(self) -> Progress:

@@ -10,7 +10,8 @@ from lil_tf.errors import InputError
 from lil_tf.models.base import CaptionModel
 from lil_tf.settings import DEFAULT_EPOCHS, FEWEST_DEFAULT_STEPS, Training
 from lil_tf.trainer.beginning import Beginning
-from lil_tf.trainer.objectives import CAPTIONS_PER_PHOTO, CrossEntropy, Objective, SelfCritical
+from lil_tf.trainer.objectives import CrossEntropy, Objective
+from lil_tf.trainer.self_critical import CAPTIONS_PER_PHOTO, SelfCritical
 
 
 class Stage(NamedTuple):
@@ -29,28 +30,30 @@ class Stage(NamedTuple):
 def plan_stages(
     model: CaptionModel, records: Records, beginning: Beginning, settings: Training
 ) -> list[Stage]:
-    vocabulary = beginning.description.vocabulary
-    batches = Batches(records, vocabulary, settings.batch_size, settings.seed)
+    vocabulary, kinds = beginning.description.vocabulary, beginning.description.kinds
+    names, course = [kind.name for kind in kinds], (vocabulary, kinds, settings, beginning.bounds)
+    batches = Batches(records, vocabulary, settings.batch_size, settings.seed, kinds=names)
     first = Stage(
         name="cross-entropy",
         first_step=0,
         steps=_cross_entropy_steps(settings, batches.steps_per_epoch),
         peak_rate=settings.learning_rate,
         batches=batches,
-        make_objective=lambda: CrossEntropy(model, vocabulary, settings, beginning.bounds),
+        make_objective=lambda: CrossEntropy(model, *course),
     )
     photos = math.ceil(settings.batch_size / CAPTIONS_PER_PHOTO)
-    batches = Batches(records, vocabulary, photos, settings.seed, by_photo=True)
-    references = (list(map(vocabulary.ids, record.words)) for record in records.read("train"))
+    batches = Batches(records, vocabulary, photos, settings.seed, by_photo=True, kinds=names)
+    references = (
+        [vocabulary.ids(words) for kind, words in photo if kind == names[0]]
+        for photo in records.read_words("train")
+    )
     second = Stage(
         name="self-critical",
         first_step=first.end,
         steps=settings.self_critical_epochs * batches.steps_per_epoch,
         peak_rate=settings.self_critical_rate,
         batches=batches,
-        make_objective=lambda: SelfCritical(
-            model, vocabulary, settings, beginning.bounds, references
-        ),
+        make_objective=lambda: SelfCritical(model, *course, filter(None, references)),
     )
     if not second.end:
         raise InputError("--epochs 0 trains nothing, unless --self-critical-epochs is given")

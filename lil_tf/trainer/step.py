@@ -33,8 +33,9 @@ class TrainingStep:
         self._model, self._optimizer, self._objective = model, optimizer, objective
         self._strategy, self._lanes, self._seed = strategy, lanes, seed
         targets = tf.TensorSpec([None] * objective.target_rank, tf.int32)
+        kinds = tf.TensorSpec(targets.shape[:-1], tf.int32)
         specs = (
-            Batch(feature_specs(model.feature_size), targets),
+            Batch(feature_specs(model.feature_size), targets, kinds),
             tf.TensorSpec([], tf.int32),
             tf.TensorSpec([]),
         )

@@ -10,6 +10,7 @@ import platformdirs
 
 from lil_tf import storage
 from lil_tf.errors import InputError
+from lil_tf.settings import DETECTOR_SIZES
 from lil_tf.vision.encoder import DETECTOR, Encoder
 
 _VERSION = "1"  # Raise it when a change to decoding or to a network changes any features.
@@ -49,9 +50,10 @@ class FeatureCache:
 
     def __init__(self, encoder: Encoder) -> None:
         root = os.environ.get("LIL_TF_CACHE") or platformdirs.user_cache_dir("lil-tf")
+        size = "" if encoder.detector_size == DETECTOR_SIZES[0] else f"-{encoder.detector_size}"
+        detector = "whole-photo" if encoder.fast else f"detr-{DETECTOR.digest}{size}"
 
         def shelf(name: str) -> Shelf:
-            detector = "whole-photo" if encoder.fast else f"detr-{DETECTOR.digest}"
             folder = storage.join(root, _VERSION, f"{detector}-{encoder.precision}", name)
             return Shelf(None if root == "off" else folder)
 

@@ -13,8 +13,7 @@ from lil_tf.vision.pretrained import Weights
 from lil_tf.vision.resnet import ResNet50
 
 BACKBONE = "model.backbone.conv_encoder.model"
-SIDE = 384
-_GRID = SIDE // 32
+_STRIDE = 32
 _WIDTH = 256
 _HEADS = 8
 _LAYERS = 6
@@ -40,7 +39,8 @@ class WholePhoto:
 class Detector:
     """uint8 [height, width, 3] -> at most MAX_OBJECTS detections."""
 
-    def __init__(self, path: str, dtype: tf.DType) -> None:
+    def __init__(self, path: str, dtype: tf.DType, side: int) -> None:
+        self._side = side
         weights = Weights.open(path)
         model = weights.under("model")
         encoder, decoder = (
@@ -51,7 +51,7 @@ class Detector:
         self._resnet = Int8ResNet50(resnet) if dtype == tf.int8 else frozen(resnet, dtype)
         self._dtype = dtype = layers.float_type(dtype)
         self._projection = frozen(model.dense("input_projection"), dtype)
-        self._positions = frozen(_sine_positions(), dtype)
+        self._positions = frozen(_sine_positions(side // _STRIDE), dtype)
         self._queries = frozen(model["query_position_embeddings.weight"], dtype)
         self._encoder = frozen_stack(lambda i: _layer(encoder[i], "self_attn"), _LAYERS, dtype)
         self._decoder = frozen_stack(
@@ -76,13 +76,14 @@ class Detector:
 
     def propose(self, photo: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """All 100 proposals: class logits [100, 92], and centre and size [100, 4]."""
-        grid = self._resnet(layers.resize(photo, SIDE, layers.IMAGENET_MEAN, self._dtype))
+        grid = self._resnet(layers.resize(photo, self._side, layers.IMAGENET_MEAN, self._dtype))
 
         def encode(layer: _Layer, cells: tf.Tensor) -> tf.Tensor:
             (own,), placed = layer.attentions, cells + self._positions
             return layer.feed_forward(own(cells, placed, placed, cells))
 
-        cells = through(self._encoder, encode, self._projection(tf.reshape(grid, [_GRID**2, -1])))
+        cells = self._projection(tf.reshape(grid, [self._positions.shape[0], -1]))
+        cells = through(self._encoder, encode, cells)
         placed_cells = cells + self._positions
 
         def decode(layer: _Layer, slots: tf.Tensor) -> tf.Tensor:
@@ -136,9 +137,9 @@ def _layer(weights: Weights, *attentions: str) -> _Layer:
     )
 
 
-def _sine_positions() -> np.ndarray:
+def _sine_positions(grid: int) -> np.ndarray:
     """[cells, width]: the first half encodes a cell's row and the second its column."""
-    places = np.arange(1, _GRID + 1) / _GRID * 2 * np.pi
+    places = np.arange(1, grid + 1) / grid * 2 * np.pi
     angles = places[:, None] / 10_000 ** np.linspace(0, 1, _WIDTH // 4, endpoint=False)
-    waves = np.stack([np.sin(angles), np.cos(angles)], -1).reshape(_GRID, -1)
-    return np.concatenate([np.repeat(waves, _GRID, 0), np.tile(waves, (_GRID, 1))], -1)
+    waves = np.stack([np.sin(angles), np.cos(angles)], -1).reshape(grid, -1)
+    return np.concatenate([np.repeat(waves, grid, 0), np.tile(waves, (grid, 1))], -1)

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from lil_tf.errors import InputError
-from lil_tf.settings import PRECISIONS
+from lil_tf.settings import DETECTOR_SIZES, PRECISIONS
 from lil_tf.vision.hub import Published
 from lil_tf.vision.keras_weights import KerasFile
 
@@ -69,6 +69,7 @@ class Encoder:
     weights: str | None = None  # A local file or folder, in place of the published weights.
     precision: str = "float32"
     fast: bool = False  # With no detector: the one object is the whole photo.
+    detector_size: int = DETECTOR_SIZES[0]
 
     def __post_init__(self) -> None:
         if self.name not in ENCODERS:
@@ -76,6 +77,9 @@ class Encoder:
         if self.precision not in PRECISIONS:
             known = ", ".join(PRECISIONS)
             raise InputError(f"unknown precision {self.precision!r}: choose one of {known}")
+        if self.detector_size not in DETECTOR_SIZES:
+            known = " or ".join(map(str, DETECTOR_SIZES))
+            raise InputError(f"--detector-size is {self.detector_size!r}; it must be {known}")
         if self.precision == "int8":
             self._check_int8()
         if self.weights is not None:
@@ -118,7 +122,7 @@ class Encoder:
         backbone, width, published = ENCODERS[self.name]
         dtype = tf.as_dtype(self.precision)
         return Networks(
-            WholePhoto() if self.fast else Detector(DETECTOR.path(), dtype),
+            WholePhoto() if self.fast else Detector(DETECTOR.path(), dtype, self.detector_size),
             pkgutil.resolve_name(backbone)(published.path(self.weights), dtype),
             width,
         )

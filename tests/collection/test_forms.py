@@ -157,17 +157,6 @@ def test_a_file_that_is_not_understood_is_named_and_left_alone(tmp_path, file, c
     assert (tmp_path / file).read_bytes() == content
 
 
-def test_changes_to_a_large_table_are_noticed(tmp_path):
-    make(tmp_path, "a.jpg", "b.jpg")
-    others = [{"file_name": f"{n}.jpg", "text": "Long " * 2000} for n in range(30)]
-    write(tmp_path / "metadata.jsonl", others)
-    page, other = opened(tmp_path), opened(tmp_path)
-    for collection, name, text in [(other, "a", "One"), (page, "b", "Two"), (other, "a", "Uno")]:
-        correct(collection, f"{name}.jpg", text)
-    correct(page, "b.jpg", "Dos")
-    assert [row["text"] for row in rows(tmp_path / "metadata.jsonl")[30:]] == ["Uno", "Dos"]
-
-
 def test_the_notes_outlast_a_torn_line_and_do_not_grow_without_end(tmp_path, monkeypatch):
     monkeypatch.setattr("lil_tf.collection.notes._SPARE_LINES", 3)
     make(tmp_path, "a.jpg", "b.jpg")

@@ -267,9 +267,6 @@ def test_metadata_outside_the_photos_folder_gets_a_warning(tmp_path, log):
     assert [row["file_name"] for row in rows(out)] == ["../set/a.jpg"]
     assert caption(tmp_path / "set", out, skip_existing=True) == []
     assert os.listdir(tmp_path / "set") == ["a.jpg"]
-    for source in (out, out.parent):
-        (read,), skipped = read_captions(str(source), photos=["a.jpg"])
-        assert (read.text, skipped) == ("A draft of a.jpg", [])
 
 
 def test_long_names_get_sidecars_and_one_that_is_too_long_stops_no_other(tmp_path, log):

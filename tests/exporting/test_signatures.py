@@ -4,8 +4,11 @@ import tensorflow as tf
 
 from lil_tf.exporting.rows import find_errors
 from lil_tf.features import Features
+from lil_tf.inference.ensemble import Ensemble
 from lil_tf.inference.options import Options
+from lil_tf.inference.writer import Writer
 from lil_tf.settings import Decoding
+from tests.captioning import letters
 
 RELEASED = "length beam_width min_length max_length length_penalty no_repeat_ngram temperature seed"
 RELEASED = RELEASED.split()
@@ -84,7 +87,7 @@ def test_every_tensor_can_be_batched(session):
 def test_the_n_best_are_the_live_models(session, ensemble):
     request = make_request(MIXED)
     reply = session.run("describe_features", request)
-    texts, confidence, live = ensemble.write(*tensors_of(request))
+    texts, confidence, live = Writer(ensemble).write(*tensors_of(request))
     np.testing.assert_allclose(reply["confidence"], confidence, atol=1e-4)
     np.testing.assert_array_equal(reply["captions"], texts)
     np.testing.assert_allclose(reply["log_probs"], live.log_probs, atol=1e-4)
@@ -159,8 +162,9 @@ def test_no_rows(session):
     assert reply["captions"].shape == (0, 32)
 
 
-def test_a_model_without_length_classes_does_not_ignore_the_option():
-    plain, long = find_errors(*tensors_of(make_request(MIXED[:2])), knows_lengths=False).numpy()
+def test_a_model_without_length_classes_does_not_ignore_the_option(random_model):
+    writer = Writer(Ensemble([random_model(length_classes=False)], letters(9)))
+    plain, long = find_errors(*tensors_of(make_request(MIXED[:2])), writer).numpy()
     assert plain == b""
     assert b"without length classes" in long
 

@@ -13,7 +13,6 @@ from lil_tf.settings import Decoding
 from tests.captioning import (  # noqa: F401
     caption_of,
     decoder_of,
-    every_word_linked,
     one_encoder,
     photo,
     random_run,
@@ -51,7 +50,6 @@ def test_options_reach_the_search(captioner, decoder):
     assert expected != caption_of(decoder, "chelsea.png", Decoding())
 
 
-@pytest.mark.usefixtures("every_word_linked")
 def test_describe_gives_the_caption_with_its_objects_and_words(captioner, decoder):
     (found,) = captioner.describe(photo("chelsea.png"), min_length=8)
     assert found.path == photo("chelsea.png")
@@ -59,7 +57,7 @@ def test_describe_gives_the_caption_with_its_objects_and_words(captioner, decode
     assert found.objects[0].label == "cat" and found.objects[0].phrase
     assert len(found.words) == 8
     for word in found.words:
-        assert (word.object is None) == (word.text in ("a", "the", "on", "."))
+        assert word.object == (0 if word.text == "cat" else None)
     with pytest.raises(FrozenInstanceError):
         found.caption = ""
 

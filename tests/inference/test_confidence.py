@@ -9,23 +9,35 @@ from scipy.special import expit
 
 from lil_tf.data.records import Records
 from lil_tf.features import Features, stack
-from lil_tf.inference.confidence import SIGNALS, confidence, signals
+from lil_tf.inference.confidence import SIGNALS, Evidence, confidence, signals
+from lil_tf.inference.decoder import Candidate
 from lil_tf.inference.object_names import ObjectNames
 from lil_tf.inference.search import Hypotheses
 from lil_tf.models.calibration import Calibration
 from lil_tf.text.vocabulary import Vocabulary
-from lil_tf.trainer.calibrating import _RIDGE, _regression, calibrate
+from lil_tf.trainer.calibrating import _RIDGE, Trial, _regression, calibrate
 from lil_tf.vision.labels import LABELS
 
 VOCABULARY = Vocabulary.from_counts(Counter(["a", "man", "hot", "dog", "cats", "on", "grass"]), 1)
-NAMES = ObjectNames(VOCABULARY)
+NAMES = Evidence(VOCABULARY, ObjectNames(VOCABULARY), None)
 
 
 def hypotheses(captions, log_probs):
     ids = [VOCABULARY.ids(caption.split()) for caption in captions]
     lengths, zeros = tf.constant([[len(row)] for row in ids]), tf.zeros(len(ids), tf.int32)
     ids = tf.ragged.constant(ids).to_tensor()[:, None]
-    return Hypotheses(ids, lengths, tf.constant(np.float32(log_probs))[:, None], zeros + 1, zeros)
+    scores = tf.constant(np.float32(log_probs))[:, None]
+    return Hypotheses(ids, lengths, scores, scores, zeros + 1, zeros)
+
+
+def calibrated(records, photos, scores, good):
+    captions = [Candidate("a", 0.0, VOCABULARY.ids(["a"]), float(score)) for score in scores]
+    trial = Trial([photo.features for photo in photos], captions, np.array(good, float))
+    return calibrate(records, NAMES, [trial], None)
+
+
+def confidence_of(calibration, features, found):
+    return confidence([calibration], features, found, 0 * found.count, NAMES).numpy()
 
 
 def tensors(features):
@@ -34,7 +46,7 @@ def tensors(features):
 
 def test_with_no_calibration_it_is_the_mean_probability_of_a_token(random_features):
     found = hypotheses(["a dog"], [np.log(0.5 * 0.25 * 1.0)])
-    assert_allclose(confidence([None], random_features([1]), found, NAMES), [0.5], rtol=1e-6)
+    assert_allclose(confidence_of(None, random_features([1]), found), [0.5], rtol=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -80,13 +92,12 @@ def test_it_learns_which_captions_are_good_and_doubts_strange_photos(write_recor
     records = Records.open(write_records(tmp_path, train=[["a"]] * 4, size=32))
     photos = list(records.read("train")) * 50
     log_probs = np.linspace(-9, -1, len(photos))
-    captions = [(VOCABULARY.ids(["a"]), float(log_prob)) for log_prob in log_probs]
-    calibration = calibrate(records, VOCABULARY, photos, captions, 2.0 * (log_probs > -3), None)
+    calibration = calibrated(records, photos, log_probs, log_probs > -3)
 
     known = photos[0].features
     features = tensors(stack([known, known, known._replace(image=np.roll(known.image, 1))]))
     found = hypotheses(["a"] * 3, [-8, -1, -1])
-    doubtful, sure, strange = confidence([calibration], features, found, NAMES).numpy()
+    doubtful, sure, strange = confidence_of(calibration, features, found)
     assert doubtful < 0.05 and sure > 0.9 and strange == 0
 
 
@@ -97,11 +108,10 @@ def test_it_learns_which_scenes_are_hard_and_doubts_an_empty_one(write_records, 
         photo._replace(features=seen._replace(image=photo.features.image))
         for photo in records.read("train")
     ]
-    captions = [(VOCABULARY.ids(["a"]), -1.0)] * 200
-    calibration = calibrate(records, VOCABULARY, alike * 50, captions, [2, 0, 0, 2] * 50, None)
+    calibration = calibrated(records, alike * 50, [-1] * 200, [1, 0, 0, 1] * 50)
 
     features = tensors(stack([photo.features for photo in alike]))
     found = hypotheses(["a"] * 4, [-1] * 4)
-    assert_allclose(confidence([calibration], features, found, NAMES), [1, 0, 0, 1], atol=0.2)
+    assert_allclose(confidence_of(calibration, features, found), [1, 0, 0, 1], atol=0.2)
     empty = features._replace(object_count=0 * features.object_count)
-    assert max(confidence([calibration], empty, found, NAMES)) < 0.5
+    assert max(confidence_of(calibration, empty, found)) < 0.5

@@ -12,6 +12,7 @@ from lil_tf.inference.decoder import Decoder
 from lil_tf.inference.ensemble import Ensemble
 from lil_tf.inference.options import Options
 from lil_tf.inference.search import IMPOSSIBLE
+from lil_tf.inference.writer import Writer
 from lil_tf.models.runs import load_run
 from lil_tf.settings import Decoding
 from lil_tf.text.style import MARKS, Style
@@ -34,7 +35,7 @@ def test_a_run_with_itself_says_what_the_run_says(runs, random_features):
 
 def test_each_token_has_the_members_mean_probability(runs, random_features):
     features = random_features([3])
-    _, log_prob, ids = decoder_of(*runs).decode(features, Decoding(min_length=3))[0].best
+    _, log_prob, ids, _ = decoder_of(*runs).decode(features, Decoding(min_length=3))[0].best
     logits = [load_run(run).model((features, np.int32([[START, *ids]])))[0] for run in runs]
     mean = np.mean(tf.nn.softmax(logits), axis=0)
     assert_allclose(log_prob, np.log(mean[range(len(ids) + 1), [*ids, END]]).sum(), atol=1e-4)
@@ -60,11 +61,15 @@ def test_a_new_rule_is_one_function(random_model, random_features, monkeypatch):
 
     def endings():
         options = Options.of(Decoding(beam_width=32, max_length=2), 1)
-        texts = Ensemble([random_model()], letters(9)).write(random_features([1]), options).texts
+        texts = (
+            Writer(Ensemble([random_model()], letters(9)))
+            .write(random_features([1]), options)
+            .texts
+        )
         return {text[-1:] for text in texts.numpy()[0]}
 
     assert b"a" in endings()
-    monkeypatch.setattr("lil_tf.inference.ensemble.RULES", [*rules.RULES, never_end_in_a])
+    monkeypatch.setattr("lil_tf.inference.writer.RULES", [*rules.RULES, never_end_in_a])
     assert b"a" not in endings() and b"b" in endings()
 
 

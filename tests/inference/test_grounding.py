@@ -1,14 +1,13 @@
 import numpy as np
 import pytest
-import tensorflow as tf
 
 from lil_tf.features import PhotoFeatures, stack
-from lil_tf.inference.decoder import Decoder
-from lil_tf.inference.ensemble import _EMPHASIS, Ensemble
-from lil_tf.inference.grounding import _LEAST_DROP, Grounder
+from lil_tf.inference.decoder import Candidate, Decoded, Decoder
+from lil_tf.inference.ensemble import Ensemble
+from lil_tf.inference.grounding import _EMPHASIS, Grounder
 from lil_tf.models.runs import load_run
-from lil_tf.settings import LENGTH_CLASSES, Decoding
-from lil_tf.text.vocabulary import START
+from lil_tf.settings import Decoding
+from lil_tf.text.vocabulary import RESERVED, Vocabulary
 from lil_tf.vision.labels import LABELS
 from tests.captioning import random_run
 
@@ -31,13 +30,6 @@ def grounded(grounder, features, decoding):
     return found.best, words
 
 
-def stepwise_log_probs(model, features, ids, length):
-    memory, state = model.start(stack([features]), tf.constant([LENGTH_CLASSES.index(length)]))
-    for previous, word in zip([START, *ids], ids, strict=False):
-        logits, state = model.step(tf.constant([previous]), state, memory)
-        yield float(tf.nn.log_softmax(logits)[0, word])
-
-
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     return load_run(random_run(tmp_path_factory.mktemp("run")))
@@ -48,23 +40,45 @@ def grounder(run):
     return Grounder(Decoder(Ensemble.of([run])))
 
 
-def test_a_word_goes_to_the_object_whose_removal_costs_it_most(run, grounder):
-    found, expected = [], []
-    for seed, length in enumerate(LENGTH_CLASSES):
-        features = made_up(3, seed)
-        caption, words = grounded(grounder, features, Decoding(length=length, min_length=8))
-        assert "".join(word.text for word in words) == caption.text.replace(" ", "")
-        found += [word.object for word in words]
-        whole, *without = (
-            list(stepwise_log_probs(run.model, with_only(features, kept), caption.ids, length))
-            for kept in ([0, 1, 2], [1, 2], [0, 2], [0, 1])
-        )
-        for time, (log_prob, word) in enumerate(zip(whole, words, strict=True)):
-            lowest, slot = min((row[time], slot) for slot, row in enumerate(without))
-            linked = log_prob - lowest >= _LEAST_DROP and word.text not in ("a", "the", "on", ".")
-            expected.append(slot if linked else None)
-    assert found == expected
-    assert None in expected and len(set(expected)) > 2
+WORDS = ("a", "dog", "dogs", "cat", "hot", "fox", "red", "puppy")
+
+
+def links(model, text, labels, sides, objects=None):
+    vocabulary = Vocabulary(RESERVED + WORDS, nouns=frozenset(["fox", "dog", "cat"]))
+    count, size = len(labels), model.feature_size
+    features = PhotoFeatures(
+        np.ones(size, np.float32),
+        np.float32(np.ones((count, size)) if objects is None else objects),
+        np.float32([[0, 0, side, side] for side in sides]),
+        np.ones(count, np.float32),
+        np.array(list(map(LABELS.index, labels))),
+    )
+    found = Decoded([Candidate(text, 0.0, vocabulary.ids(text.split()))], 1.0, 0)
+    words = Grounder(Decoder(Ensemble([model], vocabulary))).words(features, found, Decoding())
+    return [word.object for word in words]
+
+
+@pytest.mark.parametrize(
+    ("text", "labels", "expected"),
+    [
+        ("a dog a cat", ["cat", "dog"], [None, 1, None, 0]),
+        ("a cat", ["microwave", "dog"], [None, None]),
+        ("a hot dog", ["dog", "hot dog"], [None, 1, 1]),
+        ("dog puppy dog", ["dog", "dog"], [1, 0, 1]),
+    ],
+)
+def test_a_name_goes_to_the_largest_free_detection_of_it(random_model, text, labels, expected):
+    assert links(random_model(words=12), text, labels, [0.2, 0.6]) == expected
+
+
+def test_the_lexicon_links_a_noun_that_the_detector_does_not_know(random_model, monkeypatch):
+    monkeypatch.setattr("lil_tf.inference.grounding._LEAST_FIT", 2)
+    model = random_model(words=12, size=12, has_lexicon=True)
+    model.lexicon.vectors.assign(np.eye(12) + 0.01)
+    model.lexicon.centres.assign(np.zeros((2, 12)))
+    red, fox = np.eye(12)[[4 + WORDS.index("red"), 4 + WORDS.index("fox")]]
+    found = links(model, "a red fox a cat", ["car", "bear"], [0.5, 0.5], [red, fox])
+    assert found == [None, None, 1, None, None]
 
 
 def test_a_photo_without_objects_has_a_caption_and_no_links(grounder):

@@ -1,4 +1,4 @@
-"""Paragraphs from small models whose every sentence is known."""
+"""Paragraphs from a small model that learnt no descriptions, whose every sentence is known."""
 
 import numpy as np
 import pytest

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from lil_tf.features import Features, feature_specs
 from lil_tf.inference.ensemble import Ensemble
 from lil_tf.inference.options import Options
+from lil_tf.inference.writer import Writer
 from lil_tf.settings import Decoding
 from lil_tf.text.vocabulary import END, START, UNKNOWN
 from tests.captioning import letters
@@ -18,7 +19,7 @@ WORDS = (4, 5, 6)
 
 
 def search(model, features, options):
-    return Ensemble([model], letters(model.vocabulary_size)).search(features, options)
+    return Writer(Ensemble([model], letters(model.vocabulary_size))).search(features, options)
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +50,7 @@ def captions(model):
         return [
             [(tuple(ids[n][: lengths[n]]), log_probs[n]) for n in range(count)]
             for ids, lengths, log_probs, count in zip(
-                *(p.numpy().tolist() for p in found[:4]), strict=True
+                *(p.numpy().tolist() for p in (*found[:3], found.count)), strict=True
             )
         ]
 
@@ -192,7 +193,7 @@ def test_after_a_prefix_come_its_likeliest_endings(model, features, captions):
     scores = {
         s: table[[2, 3], [s[2], END]].sum() for s, table in zip(sentences, tables, strict=True)
     }
-    (found,) = captions(photo(features, 0), Decoding(prefix="C zebra", ban="c", max_length=1))
+    (found,) = captions(photo(features, 0), Decoding(prefix="C zebra", ban="c", max_length=3))
     assert dict(found) == pytest.approx({s: scores[s] for s in sentences[:2]}, abs=1e-4)
 
 
@@ -201,5 +202,5 @@ def test_long_may_repeat_the_commonest_words_wherever_they_are(random_model, fea
     model.word_scores.bias.assign(model.word_scores.bias + 50 * (np.arange(12) == 11))
     vocabulary = replace(letters(12), commonest=("h",))
     options = Options.of(Decoding(length="long", beam_width=1, min_length=4, max_length=4), 1)
-    found = Ensemble([model], vocabulary).search(photo(features, 0), options)
+    found = Writer(Ensemble([model], vocabulary)).search(photo(features, 0), options)
     assert found.ids.numpy().tolist() == [[[11] * 4 + [END]]]

@@ -59,6 +59,8 @@ MANY = [3, 0, 5, 1] * 5, [6] * 3 + [4] * 10 + [1] * 7  # Rows leave the loops pa
         ({"object_details": True, "image_shortcut": True}, *MANY),
         ({"image_every_word": False, "length_classes": False}, MANY[0], MANY[1][::-1]),
         ({}, [0, 0], [3, 2]),
+        ({"has_lexicon": True, "image_shortcut": True}, *MANY),
+        ({"has_lexicon": True, "model": "nic"}, [0, 0], [70, 2]),
         ({"inner_cell": "tests>Forgetful"}, *MANY),
         *[({"objects": kind}, *MANY) for kind in ("once", "shuffled", "none")],
         *[({"model": name}, *MANY) for name in ("nic", "neuraltalk", "mrnn", "attention")],

@@ -55,7 +55,7 @@ def flip_a_byte(path):
 @pytest.mark.parametrize(
     ("file", "damage", "message"),
     [
-        ("run.json", lambda path: edit(path, version=3), "lil-tf run version 3.*Upgrade lil-tf"),
+        ("run.json", lambda path: edit(path, version=4), "lil-tf run version 4.*Upgrade lil-tf"),
         ("run.json", lambda path: edit(path, architecture=[]), "run.json is damaged"),
         ("run.json", lambda path: edit(path, feature_size=9), "does not hold the model"),
         ("run.json", Path.unlink, "is not a run"),

@@ -23,11 +23,13 @@ def test_a_new_softmax_starts_at_the_words_counts_plus_one(records):
 
 
 def test_fine_tuning_keeps_the_weights_and_may_change_only_careful(records, tmp_path):
-    first = begin(records, Architecture(hidden_size=4, careful=True), Training(), None)
+    first = begin(records, Architecture(hidden_size=4), Training(careful=True), None)
     first.description.save(str(tmp_path))
     save_weights(str(tmp_path), first.weights)
-    second = begin(records, Architecture(hidden_size=4), Training(), load_run(tmp_path))
-    assert not second.description.architecture.careful
+    for careful, expected in [(None, True), (False, False)]:
+        settings = Training(careful=careful)
+        second = begin(records, Architecture(hidden_size=4), settings, load_run(tmp_path))
+        assert second.description.kinds[0].is_careful == expected
     for name, array in first.weights.items():
         assert_array_equal(second.weights[name], array)
     with pytest.raises(InputError, match="--image-shortcut False"):

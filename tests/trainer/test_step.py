@@ -7,11 +7,13 @@ from pycocoevalcap.cider.cider import Cider
 
 from lil_tf.data.pipeline import Batch
 from lil_tf.models.catalog import get_weights
+from lil_tf.models.kinds import Kind
 from lil_tf.settings import Training
 from lil_tf.text.style import Style
 from lil_tf.text.vocabulary import END, RESERVED, Vocabulary
-from lil_tf.trainer.objectives import CrossEntropy, LengthBounds, SelfCritical
+from lil_tf.trainer.objectives import CrossEntropy, LengthBounds
 from lil_tf.trainer.optimizer import Optimizer
+from lil_tf.trainer.self_critical import SelfCritical
 from lil_tf.trainer.step import TrainingStep
 from tests.captioning import letters
 
@@ -19,16 +21,21 @@ WIDE = Vocabulary((*RESERVED, *map(str, range(4, 22)), ",", "<Aa>"), Style())
 BOUNDS = LengthBounds(short=2, long=5)
 
 
+def plain_batch(features, targets):
+    kinds = np.zeros(targets.shape[:-1], np.int32)
+    return tf.nest.map_structure(tf.constant, Batch(features, targets, kinds))
+
+
 def batch_of(random_features, counts, words):
     targets = [[4 + (row + n) % 5 for n in range(words)] + [END] for row in range(len(counts))]
-    return tf.nest.map_structure(tf.constant, Batch(random_features(counts), np.int32(targets)))
+    return plain_batch(random_features(counts), np.int32(targets))
 
 
 def test_lanes_and_new_shapes_change_neither_the_step_nor_the_graph(random_model, random_features):
     settings, results = Training(optimizer="sgd"), []
     for lanes in (1, 3):
         model = random_model()
-        objective, traces = CrossEntropy(model, letters(9), settings, BOUNDS), []
+        objective, traces = CrossEntropy(model, letters(9), [Kind()], settings, BOUNDS), []
         draw = objective.draw
         objective.draw = lambda *args, draw=draw, traces=traces: traces.append(1) or draw(*args)
         optimizer = Optimizer(model, get_weights(model), settings)
@@ -68,7 +75,7 @@ def rewards(model, beams, length=0):
     def padded(rows):
         return np.array([[[*row, END] + [0] * (7 - len(row)) for row in rows]])
 
-    objective = SelfCritical(model, WIDE, Training(), BOUNDS, REFERENCES)
+    objective = SelfCritical(model, WIDE, [Kind()], Training(), BOUNDS, REFERENCES)
     return objective.rewards(padded(beams), padded(REFERENCES[0]), np.array([length]))[0]
 
 
@@ -122,9 +129,9 @@ def test_a_long_caption_pays_for_each_word_that_no_reference_has(random_model):
 def test_self_critical_steps_work_with_fewer_captions_than_beams(random_model, random_features):
     model = random_model(words=5, max_length=2, length_classes=False)
     references = np.int32([[[4, END, 0]], [[4, 4, END]]])
-    batch = tf.nest.map_structure(tf.constant, Batch(random_features([1, 0]), references))
+    batch = plain_batch(random_features([1, 0]), references)
     objective = SelfCritical(
-        model, letters(model.vocabulary_size), Training(), BOUNDS, [[[4]], [[4, 4]]]
+        model, letters(model.vocabulary_size), [Kind()], Training(), BOUNDS, [[[4]], [[4, 4]]]
     )
     optimizer = Optimizer(model, get_weights(model), Training())
     outcome = TrainingStep(model, optimizer, objective, tf.distribute.get_strategy(), 1, 0)(
@@ -136,9 +143,14 @@ def test_self_critical_steps_work_with_fewer_captions_than_beams(random_model, r
 def test_self_critical_steps_raise_the_reward(random_model, random_features):
     model = random_model(length_classes=False)
     references = np.int32([[[4, 5, 8, END]], [[8, 8, 7, END]], [[6, 4, 4, END]]])
-    batch = tf.nest.map_structure(tf.constant, Batch(random_features([1, 2, 0]), references))
+    batch = plain_batch(random_features([1, 2, 0]), references)
     objective = SelfCritical(
-        model, letters(model.vocabulary_size), Training(), BOUNDS, references[..., :3].tolist()
+        model,
+        letters(model.vocabulary_size),
+        [Kind()],
+        Training(),
+        BOUNDS,
+        references[..., :3].tolist(),
     )
     optimizer = Optimizer(model, get_weights(model), Training())
     step = TrainingStep(model, optimizer, objective, tf.distribute.get_strategy(), 1, 0)

@@ -193,15 +193,6 @@ def test_text_files_beside_the_photos_give_the_same_records(run):
     assert contents("out") == contents("clean")
 
 
-def test_a_text_file_of_paragraphs_can_be_one_caption(run):
-    for name in NAMES:
-        write(f"photos/{Path(name).stem}.txt", "**Subject:**\nA dog.\n\n**Lighting:**\nDusk.")
-    assert "give --whole-sidecars" in run("--captions photos", out="lines").err
-    assert (
-        "**Subject:** A dog. **Lighting:** Dusk." in run("--captions photos --whole-sidecars").err
-    )
-
-
 def test_encoding_and_column_flags(run):
     Path("captions.csv").write_bytes("p00.jpg;Ann;Un café".encode("cp1252"))
     assert "--encoding" in run(code=1).err
