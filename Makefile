@@ -6,6 +6,7 @@ INSTALLED := .venv/installed
 DATA ?= tfrecords
 PHOTOS ?=
 CAPTIONS ?=
+JOBS ?=
 PRECISION ?= float32
 PEER ?=
 PEER_PYTHON ?=
@@ -44,7 +45,7 @@ experiments: install
 
 general-model: install
 	$(BIN)/python -m experiments.general --captions "$(CAPTIONS)" --images "$(PHOTOS)" \
-		--precision "$(PRECISION)"
+		--jobs "$(JOBS)" --precision "$(PRECISION)"
 
 shipped-model: install
 	$(BIN)/python -m training.fit --data "$(DATA)" --out runs/best --preset best

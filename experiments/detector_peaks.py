@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from lil_tf.command import Parser
+from lil_tf.settings import DETECTOR_SIZES
 from lil_tf.vision import detr, layers
 from lil_tf.vision.encoder import DETECTOR
 from lil_tf.vision.pixels import read_pixels
@@ -17,7 +18,9 @@ from lil_tf.vision.resnet import STRIDES, ResNet50
 def _outputs(network: ResNet50, photo: Path) -> Iterator[tf.Tensor]:
     pixels, _ = read_pixels(tf.constant(photo.read_bytes()))
     yield (
-        grid := network.pooled(layers.resize(pixels, detr.SIDE, layers.IMAGENET_MEAN, "float32"))
+        grid := network.pooled(
+            layers.resize(pixels, DETECTOR_SIZES[0], layers.IMAGENET_MEAN, "float32")
+        )
     )
     for stage, stride in zip(network.stages, STRIDES, strict=True):
         yield (shortcut := stage.shortcut(grid, stride))

@@ -20,7 +20,9 @@ def ship(run: str, name: str) -> None:
     weights = storage.read_arrays(storage.join(run, WEIGHTS))
     # Rounding the standardisation would shift every feature, and would save next to nothing.
     halved = {
-        name: array if name.startswith("feature_") else array.astype(np.float16)
+        name: array
+        if name.startswith(("feature_", "lexicon.centres"))
+        else array.astype(np.float16)
         for name, array in weights.items()
     }
     Description.load(run).save(folder)

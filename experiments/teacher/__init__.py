@@ -1,0 +1,1 @@
+"""SmolVLM writes the descriptions that `general` learns from. Its text is model-labelled."""

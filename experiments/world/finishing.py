@@ -1,0 +1,72 @@
+"""Makes `general` of a trained run: more nouns, the defaults of its search, and its confidence."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from experiments.world.judging import names
+from experiments.world.sources import Sources
+from experiments.world.widening import widened
+from lil_tf import Captioner, PhotoFeatures
+from lil_tf.data.records import Records
+from lil_tf.features import stack
+from lil_tf.inference.decoder import Candidate
+from lil_tf.models.catalog import get_weights
+from lil_tf.models.runs import Description, load_run, save_calibration, save_weights
+from lil_tf.models.word_vectors import WordVectors
+from lil_tf.settings import DESCRIPTION_KIND, PLAIN_KIND, Decoding
+from lil_tf.trainer.calibrating import Trial, calibrate
+
+# Chosen on val.
+SEARCHES: dict[str, dict] = {PLAIN_KIND: {}, DESCRIPTION_KIND: {}}
+_BATCH = 128
+
+
+def finish(trained: Path, lexicon: WordVectors, out: Path) -> None:
+    run = load_run(trained)
+    description, weights = widened(Description.load(run.folder), get_weights(run.model), lexicon)
+    kinds = tuple(replace(kind, **SEARCHES.get(kind.name, {})) for kind in description.kinds)
+    replace(description, kinds=kinds).save(str(out))
+    save_weights(str(out), weights)
+
+
+def calibrate_widely(
+    run: Path, records: Records, sources: Sources, photos: Path, precision: str
+) -> None:
+    """A caption of a photo with a class is good if it names that. The others are judged as usual.
+
+    Every second photo with a class is left out, so that it can test the confidence.
+    """
+    captioner = Captioner.load(run, precision=precision)
+    val, trials = list(records.read("val")), []
+    for kind in captioner.runs[0].kinds:
+        own = [photo for record in val if (photo := record.of_kind(kind.name)).captions]
+        if kind.name == DESCRIPTION_KIND:  # By all that people and the teacher say of the photo.
+            own = [record for record in val if record.of_kind(kind.name).captions]
+        captions = _captions(captioner, [photo.features for photo in own], kind.name)
+        trials.append(Trial.of(kind.name, own, captions))
+
+    labelled = sources.labelled("val")[::2]
+    features = encoded(captioner, [photos / name for name in labelled])
+    captions = _captions(captioner, features, PLAIN_KIND)
+    classes = [sources.classes[name] for name in labelled]
+    good = [names(caption.text, name) for caption, name in zip(captions, classes, strict=True)]
+    usual = trials[0]
+    trials[0] = Trial(
+        [*usual.photos, *features], [*usual.captions, *captions], np.append(usual.good, good)
+    )
+    save_calibration(str(run), calibrate(records, captioner.decoder.writer.evidence, trials, None))
+
+
+def encoded(captioner: Captioner, photos: list) -> list[PhotoFeatures]:
+    found = list(captioner.encode(photos))
+    if reasons := [each for each in found if isinstance(each, str)]:
+        raise SystemExit(f"a photo cannot be read: {reasons[0]}")
+    return [each for each in found if not isinstance(each, str)]
+
+
+def _captions(captioner: Captioner, photos: list[PhotoFeatures], kind: str) -> list[Candidate]:
+    batches = (stack(photos[at : at + _BATCH]) for at in range(0, len(photos), _BATCH))
+    decoding = Decoding(kind=kind)
+    return [row.best for batch in batches for row in captioner.decoder.decode(batch, decoding)]
