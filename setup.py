@@ -31,6 +31,7 @@ setup(
         "platformdirs>=4,<5",
         "filelock>=4.7,<5",
         "python-calamine>=0.11,<1",  # Earlier ones abort the process on a stray far cell.
+        "pyarrow>=23",
         "jinja2>=3.1,<4",
         "tqdm>=4.66,<5",
         "aiohttp>=3.14.5,<4",

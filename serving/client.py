@@ -6,10 +6,12 @@ import math
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote, urlencode
 
+from lil_tf.cli.job_flags import add_job_flags
 from lil_tf.command import Parser, run_command, whole_number
 from lil_tf.errors import InputError
 from lil_tf.limits import MAX_OBJECTS
@@ -18,6 +20,7 @@ from lil_tf.settings import SEARCH_OPTIONS, Decoding, add_decoding_flags, decodi
 if TYPE_CHECKING:
     import grpc
 
+    from lil_tf.cli.job import Job
     from lil_tf.features import PhotoFeatures
     from lil_tf.vision.contents import PhotoSource
 
@@ -158,9 +161,9 @@ def _reply(row: dict[str, Any]) -> Reply:
 def main(argv: Sequence[str] | None = None) -> int:
     parser = Parser("client", __doc__)
     add = parser.add_argument
-    add("photos", nargs="*", metavar="PHOTO_OR_FOLDER")
     add("--features", metavar="FILE.npz", help="features, in place of photos")
     add("--json", action="store_true", help="print JSON Lines, with n-best captions and objects")
+    add_job_flags(parser)
 
     # A flag that is left out is not passed on, so the defaults are Client's.
     default = Client.__init__.__kwdefaults__ or {}
@@ -185,34 +188,40 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _print_captions(flags: argparse.Namespace) -> int:
     decoding = decoding_from_flags(flags)
-    names, signature, rows = _find_rows(flags)
-    failures = 0
-    with _connect(flags) as client:
-        for name, reply in zip(names, client._ask(signature, rows, decoding), strict=True):
-            shown = name if name.isprintable() else ascii(name)
+    job, signature, rows = _find_rows(flags)
+    with _connect(flags) as client, closing(job):
+        for photo, reply in zip(job.waiting, client._ask(signature, rows, decoding), strict=True):
+            job.save(photo, reply.error or _result(photo.name, reply))
+            shown = photo.name if photo.name.isprintable() else ascii(photo.name)
             if flags.json:
-                print(json.dumps({"image_id": name} | asdict(reply)), flush=True)
+                print(json.dumps({"image_id": photo.name} | asdict(reply)), flush=True)
             elif not reply.error:
                 print(f"{shown}\t{reply.caption}", flush=True)
             if reply.error:
                 print(f"{shown}: {reply.error}", file=sys.stderr)
-                failures += 1
-    return 1 if failures else 0
+    return job.exit_code
 
 
-def _find_rows(flags: argparse.Namespace) -> tuple[list[str], str, Iterable[dict[str, Any]]]:
-    if bool(flags.photos) == bool(flags.features):
+def _result(name: str, reply: Reply) -> dict[str, Any]:
+    """As `caption` saves it."""
+    result = {"image_id": name, "caption": reply.caption, "log_prob": round(reply.log_prob, 4)}
+    return result | ({} if reply.confidence is None else {"confidence": round(reply.confidence, 3)})
+
+
+def _find_rows(flags: argparse.Namespace) -> tuple["Job", str, Iterable[dict[str, Any]]]:
+    from lil_tf.cli.job import Job
+    from lil_tf.vision.shards import sources_of
+
+    if bool(flags.photos or flags.list) == bool(flags.features):
         raise InputError("give either photos or --features FILE.npz")
     if flags.features:
         from lil_tf.data.feature_file import read_feature_file
 
         features = read_feature_file(flags.features)
-        return list(features), "describe_features", map(_feature_row, features.values())
-
-    from lil_tf.vision.files import name_photos
-
-    photos = name_photos(flags.photos)
-    return [photo.name for photo in photos], "describe", (_photo_row(p.path) for p in photos)
+        job = Job(flags, list(features))
+        return job, "describe_features", (_feature_row(features[p.name]) for p in job.waiting)
+    job = Job(flags)
+    return job, "describe", map(_photo_row, sources_of(job.waiting))
 
 
 def _connect(flags: argparse.Namespace) -> Client:

@@ -13,6 +13,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from lil_tf import documents
+from lil_tf.captions.parquet import GrowingParquet, is_parquet, is_parts, read_rows
 from lil_tf.captions.result_formats import Csv, Format, Json, JsonLines, Row
 from lil_tf.errors import InputError
 from lil_tf.limits import MAX_CAPTION_CHARACTERS
@@ -29,10 +30,12 @@ _log = logging.getLogger("lil_tf")
 
 
 def read_results(path: str) -> list[Result]:
-    content = documents.read(path)
+    content = b"" if documents.is_folder(path) else documents.read(path)
     if content is None:
         raise InputError(f"{path} does not exist")
     # Version 0.1 wrote JSON under any name.
+    if is_parquet(path) and not content.startswith(b"["):
+        return list(_parquet_results(path))
     if isinstance(form := _format_of(path), Json) or content.startswith(b"["):
         try:
             return checked_results(path, json.loads(content), _KEYS)
@@ -45,7 +48,13 @@ def read_results(path: str) -> list[Result]:
 
 
 def write_results(path: str, results: Iterable[Result]) -> None:
-    documents.replace(path, format_results(path, results))
+    if is_parquet(path):
+        parquet = GrowingParquet(path, resume=False)
+        for result in results:
+            parquet.add(result)
+        parquet.save()
+    else:
+        documents.replace(path, format_results(path, results))
 
 
 def format_results(path: str, results: Iterable[Result]) -> Iterator[bytes]:
@@ -59,16 +68,29 @@ def check_replaceable(path: str) -> None:
     if not _has_content(path):
         return
     try:
-        try:
-            _, results, _ = _reopen(path, _format_of(path))  # It may be a killed job's.
-        except InputError:
-            results = read_results(path)
+        only_drafts = all(map(is_draft, _results_so_far(path)))
     except InputError:
         raise InputError(
             f"{path} exists and is not a results file. Choose another --out."
         ) from None
-    if not all(map(is_draft, results)):
+    if not only_drafts:
         raise holds_a_persons(path)
+
+
+def _results_so_far(path: str) -> Iterable[Result]:
+    if is_parts(path):
+        return _parquet_results(path)
+    try:
+        return _reopen(path, _format_of(path))[1]  # It may be a killed job's.
+    except InputError:
+        return read_results(path)
+
+
+def _parquet_results(path: str) -> Iterator[Result]:
+    for number, row in enumerate(read_rows(path), 1):
+        if problem := _problem(row, *_KEYS):
+            raise InputError(f"{path}: result {number} {problem}")
+        yield row
 
 
 def holds_a_persons(path: str) -> InputError:
@@ -127,26 +149,34 @@ class GrowingResults:
     def __init__(self, path: str, resume: bool = False) -> None:
         self.path, self._format = path, _format_of(path)
         self._kept: str | None = self._format.opening  # None once it has been written.
-        self._earlier: set[str] = set()
+        results: Iterable[Result] = ()
         if not resume:
             check_replaceable(path)
+        elif is_parquet(path) and _has_content(path):
+            results = _parquet_results(path)
         elif _has_content(path):
             self._kept, results, torn = _reopen(path, self._format)
-            self._earlier = {posixpath.normpath(str(result["image_id"])) for result in results}
             if torn:
                 _log.warning(_TORN, path, torn)
+        self._earlier = {posixpath.normpath(str(result["image_id"])) for result in results}
         self._empty = not self._earlier
+        self._parquet = GrowingParquet(path, not self._empty) if is_parquet(path) else None
 
     def had(self, image_id: str) -> bool:
         return posixpath.normpath(image_id) in self._earlier
 
     def add(self, result: Result) -> None:
         row = _renamed(result, _KEYS, _keys_of(self.path))
-        self._append(self._format.line(row, first=self._empty))
+        if self._parquet:
+            self._parquet.add(row)
+        else:
+            self._append(self._format.line(row, first=self._empty))
         self._empty = False
 
     def close(self) -> None:
-        if not self._empty:
+        if self._parquet:
+            self._parquet.save()
+        elif not self._empty:
             self._append(self._format.closing)
 
     def _append(self, text: str) -> None:

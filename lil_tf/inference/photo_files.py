@@ -10,31 +10,49 @@ from tqdm import tqdm
 from lil_tf.captions.results import Result
 from lil_tf.inference.captioner import BATCH_SIZE, Captioner, PhotoDescription
 from lil_tf.vision.files import FoundPhoto
+from lil_tf.vision.shards import sources_of
 
 _log = logging.getLogger("lil_tf")
 
 
 def caption_files(
+    captioner: Captioner, photos: Sequence[FoundPhoto], *, progress: bool = True, **options: Any
+) -> Iterator[tuple[FoundPhoto, Result]]:
+    """An unreadable photo is named in the log and passed over."""
+    for photo, outcome in reported(photos, outcomes_of(captioner, photos, **options), progress):
+        if not isinstance(outcome, str):
+            yield photo, outcome
+
+
+def outcomes_of(
     captioner: Captioner,
     photos: Sequence[FoundPhoto],
     *,
-    progress: bool = True,
     n_best: int = 1,
     objects: bool = False,
     **options: Any,
-) -> Iterator[tuple[FoundPhoto, Result]]:
-    """An unreadable photo is named in the log and passed over."""
+) -> Iterator[Result | str]:
+    """Each photo's result, or the reason why it has none. Wrong options are refused at once."""
     options.setdefault("batch_size", 1 if objects else BATCH_SIZE)  # Phrases are slow to come.
-    described = captioner.stream((photo.path for photo in photos), objects=objects, **options)
+    described = captioner.stream(sources_of(photos), objects=objects, **options)
+    return (
+        found.error or as_result(photo.name, found, n_best, objects)
+        for photo, found in zip(photos, described, strict=True)
+    )
+
+
+def reported(
+    photos: Sequence[FoundPhoto], outcomes: Iterable[Result | str], progress: bool
+) -> Iterator[tuple[FoundPhoto, Result | str]]:
+    """Shows the progress, and names each failure in the log."""
     bar: Iterable[FoundPhoto] = tqdm(
         photos, unit="photo", leave=False, disable=None if progress else True
     )
-    for photo, found in zip(bar, described, strict=True):
-        if found.error:
+    for photo, outcome in zip(bar, outcomes, strict=True):
+        if isinstance(outcome, str):
             with tqdm.external_write_mode():
-                _log.warning("skipped %s: %s", printable(photo.path), found.error)
-        else:
-            yield photo, as_result(photo.name, found, n_best, objects)
+                _log.warning("skipped %s: %s", printable(photo.path), outcome)
+        yield photo, outcome
 
 
 def as_result(

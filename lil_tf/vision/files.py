@@ -40,9 +40,18 @@ _BUCKETS = ("gs://",)
 _log = logging.getLogger("lil_tf")
 
 
+class Member(NamedTuple):
+    """Where a file is in a .tar shard."""
+
+    shard: str
+    offset: int
+    size: int
+
+
 class FoundPhoto(NamedTuple):
     name: str  # Relative to the folder given; for a file given by itself, its last part.
     path: str
+    member: Member | None = None
 
 
 class Listing(NamedTuple):
@@ -70,11 +79,14 @@ def find_photos(paths: Sequence[str]) -> list[FoundPhoto]:
 
 def name_photos(paths: Sequence[str]) -> list[FoundPhoto]:
     """`find_photos` for a command, which needs at least one, and a name of its own for each."""
-    found = find_photos(paths)
+    return named_apart(find_photos(paths), paths)
+
+
+def named_apart(found: list[FoundPhoto], paths: Sequence[str]) -> list[FoundPhoto]:
     if not found:
         raise InputError(f"there are no photos in {', '.join(paths)}")
     if len({photo.name for photo in found}) < len(found):
-        return [FoundPhoto(path, path) for _, path in dict.fromkeys(found)]
+        return list(dict.fromkeys(photo._replace(name=photo.path) for photo in found))
     return found
 
 

@@ -5,21 +5,15 @@ import tarfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
 
 from lil_tf import storage
 from lil_tf.errors import InputError
 from lil_tf.lazy import tf
 from lil_tf.limits import MAX_PHOTO_BYTES
-from lil_tf.vision.files import Listing, list_folder
+from lil_tf.vision.files import FoundPhoto, Listing, Member, list_folder
 
 _HIDDEN = re.compile(r"(^|/)(\.|__MACOSX/)")
-
-
-class _Member(NamedTuple):
-    shard: str
-    offset: int
-    size: int
 
 
 class Shards(Mapping[str, bytes]):
@@ -27,12 +21,12 @@ class Shards(Mapping[str, bytes]):
 
     def __init__(self, paths: Mapping[str, str]) -> None:
         """`paths` has each shard under the folder that its files' names get, which may be ""."""
-        self._members: dict[str, _Member] = {}
+        self.members: dict[str, Member] = {}
         for folder, path in paths.items():
             for name, member in _members_of(path):
-                if self._members.setdefault(storage.join(folder, name), member) != member:
+                if self.members.setdefault(storage.join(folder, name), member) != member:
                     raise InputError(f"{path} holds {name!r} twice")
-        self.files = list(self._members)
+        self.files = list(self.members)
         self._photos = Listing(self.files, {}).photos
 
     def __getitem__(self, name: str) -> bytes:
@@ -40,7 +34,7 @@ class Shards(Mapping[str, bytes]):
         return content
 
     def __contains__(self, name: object) -> bool:
-        return name in self._members
+        return name in self.members
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._photos)
@@ -49,12 +43,25 @@ class Shards(Mapping[str, bytes]):
         return len(self._photos)
 
     def read(self, names: Iterable[str]) -> Iterator[bytes]:
-        """Of a file over the limit for a photo, just enough for it to be refused."""
-        for shard, members in groupby(map(self._members.__getitem__, names), lambda m: m.shard):
-            with _opened(shard) as file:
-                for _, offset, size in members:
-                    file.seek(offset)
-                    yield file.read(min(size, MAX_PHOTO_BYTES + 1))
+        return read_members(map(self.members.__getitem__, names))
+
+
+def read_members(members: Iterable[Member]) -> Iterator[bytes]:
+    """Of a file over the limit for a photo, just enough for it to be refused."""
+    for shard, own in groupby(members, lambda member: member.shard):
+        with _opened(shard) as file:
+            for _, offset, size in own:
+                file.seek(offset)
+                yield file.read(min(size, MAX_PHOTO_BYTES + 1))
+
+
+def sources_of(photos: Iterable[FoundPhoto]) -> Iterator[str | bytes]:
+    """Each photo's path, or its bytes if it is in a shard."""
+    for in_shard, own in groupby(photos, lambda photo: photo.member is not None):
+        if in_shard:
+            yield from read_members(photo.member for photo in own if photo.member)
+        else:
+            yield from (photo.path for photo in own)
 
 
 def shards_at(path: str) -> Shards | None:
@@ -77,12 +84,12 @@ def is_shard(path: str) -> bool:
     return path.lower().endswith(".tar")
 
 
-def _members_of(path: str) -> Iterator[tuple[str, _Member]]:
+def _members_of(path: str) -> Iterator[tuple[str, Member]]:
     with _opened(path) as file, tarfile.open(fileobj=file, mode="r:") as archive:
         for member in archive:
             name = re.sub(r"^(\.?/)+", "", member.name).encode(errors="replace").decode()
             if member.isfile() and not _HIDDEN.search(name):
-                yield name, _Member(path, member.offset_data, member.size)
+                yield name, Member(path, member.offset_data, member.size)
         # tarfile stops in silence at a header that is damaged or cut short.
         file.seek(archive.offset)
         if file.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):

@@ -141,7 +141,10 @@ def test_hugging_face_datasets_loads_our_folder(run, album):
         (["notes.txt", "--fast", "--objects"], "needs the detector"),
         (["notes.txt", "--run", "."], "is not a run"),
         (["notes.txt", "--out", "notes.txt"], "is not a results file"),
-        (["notes.txt", "--out", "new.json"], "skipped notes.txt: not a photo"),
+        (["notes.txt", "--failures", "notes.txt"], "is not a list of failures"),
+        (["notes.txt", "--out", "."], "is not a results file"),
+        (["notes.txt", "--out", "notes.txt/"], "notes.txt is a file"),
+        (["notes.txt"], "skipped notes.txt: not a photo"),
     ],
 )
 def test_bad_input_is_explained_and_writes_nothing(

@@ -15,6 +15,7 @@ import tensorflow as tf
 from grpc import StatusCode
 from PIL import Image
 
+from lil_tf.captions.results import is_draft, read_results, write_results
 from lil_tf.errors import InputError
 from lil_tf.features import PhotoFeatures
 from serving import _connection
@@ -242,6 +243,19 @@ def test_the_command_prints_one_line_for_each_photo(target, feature_file, capsys
     lines = map(json.loads, capsys.readouterr().out.splitlines())
     found = [(line["image_id"], line["caption"]) for line in lines]
     assert found == [("a.jpg", "a dog"), ("b\n.jpg", "two cats")]
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+def test_the_command_saves_and_goes_on(target, feature_file, tmp_path, capsys, name):
+    out = str(tmp_path / name)
+    write_results(out, [{"image_id": "a.jpg", "caption": "Mine"}])
+    flags = ["--target", target, "--features", feature_file, "--out", out]
+    assert main(flags) == 1
+    assert "a person wrote" in capsys.readouterr().err
+    assert main([*flags, "--skip-existing"]) == 0
+    assert capsys.readouterr().out == f"'b\\n.jpg'\t{CAPTIONS[1]}\n"
+    saved = [(row["image_id"], row["caption"], is_draft(row)) for row in read_results(out)]
+    assert saved == [("a.jpg", "Mine", False), ("b\n.jpg", CAPTIONS[1], True)]
 
 
 def test_equal_names_in_two_folders_get_two_ids(target, sent, tmp_path, monkeypatch, capsys):

@@ -5,7 +5,7 @@ import tensorflow as tf
 
 from lil_tf import storage
 from lil_tf.errors import InputError
-from lil_tf.vision.files import find_photos, list_folder
+from lil_tf.vision.files import FoundPhoto, find_photos, list_folder
 
 PHOTOS = ["B.JPG", "a [1].png", "phone.HEIC", "trip/2024/café 犬.jpeg", "trip/a.webp"]
 JUNK = [".DS_Store", "Thumbs.db", "._a.jpg", "a.txt", "trip/.cache/a.jpg", "__MACOSX/a.jpg"]
@@ -19,7 +19,9 @@ def test_a_folder_gives_its_photos_in_order_without_junk(tmp_path, scheme, endin
     folder = f"{scheme}{tmp_path}"
     for name in JUNK + PHOTOS[::-1]:
         storage.write_bytes(f"{folder}/{name}", b"x")
-    assert find_photos([folder + ending]) == [(name, f"{folder}/{name}") for name in PHOTOS]
+    assert find_photos([folder + ending]) == [
+        FoundPhoto(name, f"{folder}/{name}") for name in PHOTOS
+    ]
 
 
 def test_a_buckets_listing_says_which_entries_are_folders(monkeypatch):
@@ -34,7 +36,7 @@ def test_a_buckets_listing_says_which_entries_are_folders(monkeypatch):
 
 def test_a_file_is_taken_whatever_its_name_and_a_missing_one_is_refused(tmp_path):
     (tmp_path / "download").touch()
-    assert find_photos([f"{tmp_path}/download"]) == [("download", f"{tmp_path}/download")]
+    assert find_photos([f"{tmp_path}/download"]) == [FoundPhoto("download", f"{tmp_path}/download")]
     with pytest.raises(InputError, match="absent.jpg does not exist"):
         find_photos([f"{tmp_path}/absent.jpg"])
 

@@ -1,0 +1,27 @@
+"""Files whose made-up features are in the cache, so that a job on them needs no encoder."""
+
+from pathlib import Path
+
+import numpy as np
+
+from lil_tf.vision.cache import FeatureCache
+from lil_tf.vision.encoder import Encoder
+
+
+def cached_photos(folder: Path, count: int, encoder: Encoder, objects: int = 2) -> list[str]:
+    """Set LIL_TF_CACHE first, to a folder that is for nothing else."""
+    folder.mkdir(parents=True, exist_ok=True)
+    cache, random, paths = FeatureCache(encoder), np.random.default_rng(0), []
+    for number in range(count):
+        paths.append(path := folder / f"{number:03}.jpg")
+        path.write_text(f"Stands for photo {number}")
+        key = cache.key(path.read_bytes())
+        vectors = random.normal(size=(1 + objects, encoder.width)).astype(np.float32)
+        cache.vectors.put(key, {"image": vectors[0], "objects": vectors[1:]})
+        detections = {
+            "boxes": np.sort(random.random((objects, 4), np.float32)),
+            "scores": np.full(objects, 0.9, np.float32),
+            "labels": random.integers(1, 10, objects, np.int32),
+        }
+        cache.detections.put(key, detections)
+    return list(map(str, paths))

@@ -1,0 +1,55 @@
+"""The photos that got no caption, and why: JSON Lines, under a name that no caption file has."""
+
+from collections.abc import Iterable
+
+from lil_tf import documents, storage
+from lil_tf.captions.parquet import is_parts
+from lil_tf.captions.result_formats import JsonLines, Row
+from lil_tf.errors import InputError
+
+_KEYS = ["image_id", "path", "error"]
+_FORMAT = JsonLines()
+
+
+def failures_beside(out: str) -> str:
+    return storage.join(out, "_failures.log") if is_parts(out) else f"{out}.failures.log"
+
+
+class Failures:
+    """There is a file only while a photo has failed. It is left alone until one is tried."""
+
+    def __init__(self, path: str, resume: bool, paths: Iterable[str]) -> None:
+        """With `resume`, it keeps the earlier failures of photos other than those at `paths`."""
+        self.path, earlier = path, _read(path)
+        again = set(paths) if earlier else set()
+        self._kept: list[Row] | None = [r for r in earlier if resume and r["path"] not in again]
+
+    def begin(self) -> None:
+        if self._kept:
+            documents.replace(self.path, map(_line, self._kept))
+        elif self._kept is not None and documents.exists(self.path):
+            documents.delete(self.path)
+        self._kept = None
+
+    def add(self, name: str, path: str, error: str) -> None:
+        self.begin()
+        line = _line(dict(zip(_KEYS, (name, path, error), strict=True)))
+        if documents.exists(self.path):
+            documents.append(self.path, line)
+        else:
+            documents.replace(self.path, [line])
+
+
+def _line(row: Row) -> bytes:
+    return _FORMAT.line(row, first=False).encode(errors="replace")
+
+
+def _read(path: str) -> list[Row]:
+    text = (documents.read(path) or b"").decode("utf-8-sig", errors="replace")
+    try:
+        rows = _FORMAT.parse(_FORMAT.reopen(text)[0])
+        if all(isinstance(row, dict) and list(row) == _KEYS for row in rows):
+            return rows
+    except ValueError:
+        pass
+    raise InputError(f"{path} exists and is not a list of failures. Choose another --failures.")
