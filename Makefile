@@ -19,7 +19,7 @@ $(INSTALLED): setup.py requirements.lock
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python \
-		--constraint requirements.lock --editable '.[demo,dev,parse,ui]'
+		--constraint requirements.lock --editable '.[demo,dev,parse,ray,ui]'
 	touch $@
 
 demo: install

@@ -268,6 +268,14 @@ def add_run_flags(parser: argparse.ArgumentParser, default: str | None) -> None:
     add_encoder_weights_flag(parser)
 
 
+def add_ray_flag(parser: Any) -> None:
+    parser.add_argument(
+        "--ray",
+        metavar="ADDRESS",
+        help="share the work on a Ray cluster: auto, its head's HOST:PORT, or local to start one",
+    )
+
+
 def add_speed_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--fast", action="store_true", help="skip the object detector: faster, and about as good"

@@ -9,7 +9,12 @@ from collections.abc import Sequence
 
 import lil_tf
 from lil_tf.command import Parser, given, run_command, whole_number
-from lil_tf.settings import DETECTOR_SIZES, add_encoder_weights_flag, add_precision_flag
+from lil_tf.settings import (
+    DETECTOR_SIZES,
+    add_encoder_weights_flag,
+    add_precision_flag,
+    add_ray_flag,
+)
 from lil_tf.vision.encoder import DEFAULT_ENCODER, ENCODERS
 from training.caption_flags import add_caption_flags
 
@@ -70,7 +75,9 @@ def _parser() -> Parser:
     add_encoder_weights_flag(group)
     add_precision_flag(group)
 
-    add = parser.add_argument_group("several machines").add_argument
+    group = parser.add_argument_group("several machines")
+    add_ray_flag(group)
+    add = group.add_argument
     add("--workers", type=whole_number, default=1, metavar="N", help="how many share the work")
     add("--worker", type=whole_number, metavar="I", help="which one this is, from 0")
     return parser

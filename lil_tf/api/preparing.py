@@ -4,11 +4,14 @@ import logging
 import os
 import posixpath
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from typing import Any
 
 import tensorflow as tf
 
 from lil_tf.captions.columns import ColumnFlags
+from lil_tf.cluster.connection import connected
+from lil_tf.cluster.preparing import PhotosOnRay
 from lil_tf.data.captions import captions_of
 from lil_tf.data.plan import SplitList, make_plan
 from lil_tf.data.preparation import write_records
@@ -47,18 +50,24 @@ def prepare(
     detector_size: int = DETECTOR_SIZES[0],
     workers: int = 1,
     worker: int | None = None,
+    ray: str | None = None,
 ) -> dict[str, Any]:
     """Turns captions and photos, or their features, into a folder of records.
 
     In place of files, `captions` may map names to one caption or several, `images` may map names
     to photos, and `split` may map "train", "val" or "test" to names. Returns the folder as
     "records", how many photos had to be "encoded", and the command's "summary".
+    `ray` is the address of a Ray cluster that is to encode the photos, or "local".
     """
     _check_numbers(min_count, workers, worker)
     if features and images:
         raise InputError("give --images or --features, not both")
     if features and (encoder_weights or precision != "float32"):
         raise InputError("--encoder-weights and --precision apply to --images, not to --features")
+    if ray is not None and (features or workers > 1):
+        raise InputError(
+            "--ray shares out the encoding of photos: leave out --features and --workers"
+        )
     if not os.fspath(out):
         raise InputError("--out is empty")
     if not (images or features):
@@ -78,7 +87,10 @@ def prepare(
     plan = make_plan(entries, skipped, source, lists, seed)
     if images and "train" in plan.splits:
         _warn_of_another_encoder(source.encoder)
-    with exclusive(os.fspath(out), "prepare", worker or 0, workers):
+    with exclusive(os.fspath(out), "prepare", worker or 0, workers), ExitStack() as stack:
+        if ray is not None and isinstance(source, PhotosByName):
+            stack.enter_context(connected(ray))
+            source = PhotosOnRay(source)
         summary = write_records(
             plan,
             source,

@@ -3,7 +3,7 @@
 import argparse
 import sys
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import asdict
 
 from lil_tf.cli.job_flags import add_job_flags
@@ -11,6 +11,7 @@ from lil_tf.command import Parser, run_command
 from lil_tf.settings import (
     DEFAULT_RUN,
     add_decoding_flags,
+    add_ray_flag,
     add_run_flags,
     add_speed_flags,
     decoding_from_flags,
@@ -22,6 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add = parser.add_argument
     add_run_flags(parser, DEFAULT_RUN)
     add_speed_flags(parser)
+    add_ray_flag(parser)
     add(
         "--objects", action="store_true", help="also describe each detected object, on its own line"
     )
@@ -38,16 +40,21 @@ def _caption(flags: argparse.Namespace) -> int:
     from tqdm import tqdm
 
     from lil_tf.cli.job import Job
+    from lil_tf.cluster.captioning import outcomes_on_ray
+    from lil_tf.cluster.connection import connected
     from lil_tf.inference.captioner import Captioner
     from lil_tf.inference.photo_files import outcomes_of, printable, reported
 
     options = asdict(decoding_from_flags(flags)) | {"objects": flags.objects}
     job = Job(flags)
-    captioner = Captioner.load(
-        flags.run, encoder_weights=flags.encoder_weights, precision=flags.precision, fast=flags.fast
-    )
-    outcomes = outcomes_of(captioner, job.waiting, **options)
-    with closing(job):
+    model = {name: getattr(flags, name) for name in ("run", "encoder_weights", "precision", "fast")}
+    # With Ray too, so that a wrong run or option is refused before any worker starts.
+    outcomes = outcomes_of(Captioner.load(**model), job.waiting, **options)
+    with ExitStack() as stack:
+        if flags.ray is not None and job.waiting:
+            stack.enter_context(connected(flags.ray))
+            outcomes = outcomes_on_ray(model, job.waiting, options)
+        stack.enter_context(closing(job))
         for photo, result in reported(job.waiting, outcomes, progress=not flags.quiet):
             job.save(photo, result)
             if isinstance(result, str):

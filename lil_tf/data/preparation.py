@@ -4,6 +4,7 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import islice
 
 from tqdm import tqdm
 
@@ -22,6 +23,7 @@ from lil_tf.data.word_counts import (
 )
 from lil_tf.data.workspace import SKIPPED, Workspace
 from lil_tf.errors import InputError
+from lil_tf.features import PhotoFeatures
 from lil_tf.settings import STYLES
 from lil_tf.text.style import learn_style
 from lil_tf.text.vocabulary import Vocabulary
@@ -67,11 +69,12 @@ def write_records(
     if missing:
         source.load()  # Before the claim: a failed download must not cost the old records.
     workspace.claim(plan.shards, own)
-    photos = sum(len(shard.photos) for shard in missing)
+    names = [photo.name for shard in missing for photo in shard.photos]
+    features = source.features(names)  # One stream, so that no encoder waits at a shard's end.
     logged = time.monotonic()
-    with tqdm(total=photos, unit="photo", disable=None, leave=False) as progress:
+    with tqdm(total=len(names), unit="photo", disable=None, leave=False) as progress:
         for number, shard in enumerate(missing, 1):
-            _write(shard, source, workspace, progress)
+            _write(shard, features, workspace, progress)
             if progress.disable and time.monotonic() - logged > _SECONDS_BETWEEN_LOGS:
                 logged = time.monotonic()
                 _log.info(f"Wrote {number} of {len(missing)} shards.")
@@ -93,11 +96,13 @@ def _warn_of_repeats(repeats: list[str]) -> None:
         _log.warning(f"Warning: so are {len(repeats) - _REPEATS_SHOWN:,} more; see {SKIPPED}.")
 
 
-def _write(shard: PlannedShard, source: Source, workspace: Workspace, progress: tqdm) -> None:
+def _write(
+    shard: PlannedShard, stream: Iterator[PhotoFeatures | str], workspace: Workspace, progress: tqdm
+) -> None:
     failures = {}
 
     def records() -> Iterator[Record]:
-        results = source.features([photo.name for photo in shard.photos])
+        results = islice(stream, len(shard.photos))
         for photo, features in zip(shard.photos, results, strict=True):
             progress.update()
             if isinstance(features, str):

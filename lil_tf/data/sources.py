@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol
 
@@ -53,7 +53,8 @@ class PhotosByName:
     def __init__(
         self, path: str, photos: Mapping[str, str | bytes], encoder: Encoder, on_disk: bool = False
     ) -> None:
-        self._photos, self._encoding = photos, Encoding(encoder, cache_bytes=on_disk)
+        self.photos, self.encoder_used, self.on_disk = photos, encoder, on_disk
+        self._encoding = Encoding(encoder, cache_bytes=on_disk)
         self.path = path
         self.names = list(photos)
         self.encoder: str | None = encoder.name
@@ -72,18 +73,13 @@ class PhotosByName:
         return self._encoding.computed
 
     def digests(self, names: Sequence[str]) -> list[str]:
-        def digest(name: str) -> str:
-            photo = self._photos[name]
-            return file_digest(photo) if isinstance(photo, str) else FeatureCache.key(photo)
-
-        with ThreadPoolExecutor(8) as pool:  # Reading from a bucket is mostly waiting.
-            return list(pool.map(digest, names))
+        return digests_of(self.photos.__getitem__, names)
 
     def load(self) -> None:
-        self._encoding.encoder.fetch()
+        self.encoder_used.fetch()
 
     def features(self, names: Sequence[str]) -> Iterator[PhotoFeatures | str]:
-        return self._encoding.each(self._photos[name] for name in names)
+        return self._encoding.each(self.photos[name] for name in names)
 
 
 class PhotoFolder(PhotosByName):
@@ -138,6 +134,17 @@ class StoredFeatures:
 
     def features(self, names: Sequence[str]) -> Iterator[PhotoFeatures | str]:
         return (self._photos[name] for name in names)
+
+
+def digests_of(find: Callable[[Any], str | bytes], keys: Sequence[Any]) -> list[str]:
+    """`find` gives each key's photo, as a path or as bytes."""
+
+    def digest(key: Any) -> str:
+        photo = find(key)
+        return file_digest(photo) if isinstance(photo, str) else FeatureCache.key(photo)
+
+    with ThreadPoolExecutor(8) as pool:  # Reading from a bucket is mostly waiting.
+        return list(pool.map(digest, keys))
 
 
 def file_digest(path: str) -> str:

@@ -1,0 +1,87 @@
+"""Measures `caption --ray` on a cluster of one-core nodes on loopback. Prints one JSON object.
+
+`speed` sets two workers against one, with the cache off. `memory` gives the driver's peak as the
+list grows, with made-up features in the cache. Any other flag goes to `caption`.
+"""
+
+import argparse
+import json
+import os
+from collections.abc import Sequence
+from itertools import cycle
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from benchmarks.made_up import cached_photos
+from benchmarks.processes import Finished, measure
+from benchmarks.ray_nodes import loopback_cluster
+from lil_tf.cluster.spreading import ITEMS_IN_A_TASK
+from lil_tf.limits import MAX_OBJECTS
+from lil_tf.models.runs import Description, find_run
+from lil_tf.settings import DEFAULT_RUN
+from lil_tf.vision.files import name_photos
+
+_ROUND = 2 * ITEMS_IN_A_TASK  # A task for each of two workers.
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("what", choices=["speed", "memory"])
+    parser.add_argument("--photos", metavar="FOLDER", default="docs", help="for speed; repeated")
+    parser.add_argument("--rounds", type=int, default=6, help=f"for speed; of {_ROUND} photos each")
+    parser.add_argument("--listed", type=int, nargs=2, default=[20_000, 200_000], metavar="N")
+    parser.add_argument("--run", default=DEFAULT_RUN)
+    flags, others = parser.parse_known_args()
+    others += ["--run", flags.run]
+    with TemporaryDirectory() as folder:
+        if flags.what == "speed":
+            figures = _speed(Path(folder), flags.photos, flags.rounds, others)
+        else:
+            figures = _memory(Path(folder), flags.run, flags.listed, others)
+    print(json.dumps(figures, indent=1))
+
+
+def _speed(folder: Path, photos: str, rounds: int, flags: list[str]) -> dict[str, Any]:
+    """The rate leaves out a first round, in which the workers load the model."""
+    os.environ["LIL_TF_CACHE"] = "off"
+    paths = [os.path.abspath(photo.path) for photo in name_photos([photos])]
+    listing = _listing(folder, paths, (1 + rounds) * _ROUND)
+    rates, seconds = [], []
+    for workers in 1, 2:
+        with loopback_cluster(workers, sorted(os.sched_getaffinity(0))) as cluster:
+            job = _caption(listing, cluster, flags)
+        times = [time for time, line in job.lines if line.startswith(str(folder))]
+        rates.append(rounds * _ROUND / (times[-1] - times[_ROUND - 1]))
+        seconds.append(job.seconds)
+    return {"photos_a_second": rates, "ratio": rates[1] / rates[0], "whole_job_seconds": seconds}
+
+
+def _memory(folder: Path, run: str, counts: list[int], flags: list[str]) -> dict[str, Any]:
+    os.environ["LIL_TF_CACHE"] = str(folder / "cache")
+    encoder = Description.load(find_run(run)).make_encoder()
+    paths = cached_photos(folder / "photos", 100, encoder, MAX_OBJECTS)
+    brief = ["--beam-width", "1", "--max-length", "2"]  # The driver keeps no caption.
+    with loopback_cluster(workers=2) as cluster:
+        listings = (_listing(folder, paths, count) for count in counts)
+        peaks = [_caption(listing, cluster, brief + flags).peak_gb for listing in listings]
+    return {"listed": counts, "driver_peak_gb": peaks, "ratio": peaks[1] / peaks[0]}
+
+
+def _listing(folder: Path, photos: Sequence[str], count: int) -> Path:
+    """Links, as a path that is listed twice is done once."""
+    (folder := folder / str(count)).mkdir()
+    with open(folder / "list.txt", "w") as listing:
+        for number, photo in zip(range(count), cycle(photos)):
+            os.symlink(photo, link := f"{folder}/{number}.jpg")
+            print(link, file=listing)
+    return folder / "list.txt"
+
+
+def _caption(listing: Path, cluster: Any, flags: list[str]) -> Finished:
+    saving = ["--list", listing, "--out", f"{listing.parent}/parts/"]
+    return measure("-m", "lil_tf.cli.caption", *saving, "--ray", cluster.address, *flags)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,22 @@
+"""`caption` on Ray. The workers read, encode and search; only results come back."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from lil_tf.captions.results import Result
+from lil_tf.cluster.spreading import Work, spread
+from lil_tf.inference.captioner import Captioner
+from lil_tf.inference.photo_files import outcomes_of
+from lil_tf.vision.files import FoundPhoto
+
+
+def outcomes_on_ray(
+    model: dict[str, Any], photos: Sequence[FoundPhoto], options: dict[str, Any]
+) -> Iterator[Result | str]:
+    """`outcomes_of`, for the captioner that `model`'s keywords load."""
+    return spread(partial(_start, model, options), photos)
+
+
+def _start(model: dict[str, Any], options: dict[str, Any]) -> Work:
+    return partial(outcomes_of, Captioner.load(**model), **options)
