@@ -10,7 +10,7 @@ from typing import Any
 
 from lil_tf.command import whole_number
 from lil_tf.errors import InputError
-from lil_tf.limits import MAX_BEAM_WIDTH, MAX_CAPTION_WORDS, MAX_STEERING_BYTES
+from lil_tf.limits import MAX_BEAM_WIDTH, MAX_CAPTION_WORDS, MAX_KEYWORDS, MAX_STEERING_BYTES
 
 PathLike = str | os.PathLike[str]
 
@@ -155,6 +155,9 @@ class Decoding(_Checked):
     )
     prepend: str = _setting("", "put this text before the finished caption")
     append: str = _setting("", "put this text after the finished caption")
+    keywords: int = _setting(
+        0, "also give up to this many words for what is in the photo", low=0, high=MAX_KEYWORDS
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -38,6 +38,8 @@ class Reply:
     objects: list[dict[str, Any]] = field(default_factory=list)  # label, score, box
     version: int | None = None  # Of the model that answered.
     confidence: float | None = None  # From 0 to 1. An older export gives none.
+    keywords: list[str] = field(default_factory=list)  # Best first, if they were asked for.
+    keyword_scores: list[float] = field(default_factory=list)
 
 
 class Client:
@@ -155,7 +157,10 @@ def _reply(row: dict[str, Any]) -> Reply:
     ]
     caption, log_prob = row["caption"].decode(), float(row["log_prob"])
     confidence = float(row["confidence"]) if "confidence" in row else None
-    return Reply(caption, log_prob, "", n_best, objects, row["version"], confidence)
+    places = range(row.get("keyword_count", 0))
+    words = [row["keywords"][at].decode() for at in places]
+    scores = [round(float(row["keyword_scores"][at]), 3) for at in places]
+    return Reply(caption, log_prob, "", n_best, objects, row["version"], confidence, words, scores)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -196,7 +201,8 @@ def _print_captions(flags: argparse.Namespace) -> int:
             if flags.json:
                 print(json.dumps({"image_id": photo.name} | asdict(reply)), flush=True)
             elif not reply.error:
-                print(f"{shown}\t{reply.caption}", flush=True)
+                keywords = [", ".join(reply.keywords)] if decoding.keywords else []
+                print(shown, reply.caption, *keywords, sep="\t", flush=True)
             if reply.error:
                 print(f"{shown}: {reply.error}", file=sys.stderr)
     return job.exit_code

@@ -96,7 +96,7 @@ def _of_records(
     for found in captioner.stream(map(features, bar), **options):
         if found.error:
             raise InputError(f"{ids[len(results)]}: {found.error}")
-        results.append(as_result(ids[len(results)], found, n_best))
+        results.append(as_result(ids[len(results)], found, n_best, False, options.get("keywords")))
     return results
 
 

@@ -14,6 +14,7 @@ from typing import Any
 
 Row = dict[str, Any]
 
+KEYWORDS = ("keywords", "keyword_scores")
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBERS = ("confidence", "log_prob")
 _FINISHED_CELL = re.compile(r".*\.\d{4}|true|false")
@@ -32,8 +33,13 @@ class Format(ABC):
     def reopen(self, text: str) -> tuple[str, str]:
         """Splits a file into the part that more rows can follow, and a torn last row or ""."""
 
+    def begin_with(self, row: Row) -> str:
+        """The opening of a file whose first row this is."""
+        return self.opening
+
     def pieces(self, rows: Iterable[Row]) -> Iterator[str]:
-        yield self.opening
+        rows = list(rows)
+        yield self.begin_with(next((row for row in rows if KEYWORDS[0] in row), {}))
         for number, row in enumerate(rows):
             yield self.line(row, first=number == 0)
         yield self.closing
@@ -90,6 +96,12 @@ class Csv(Format):
         self.columns, self._required, self._delimiter = list(columns), columns[:2], ","
         self.opening = "\ufeff" + self._join(columns)  # Without the mark, Excel garbles accents.
 
+    def begin_with(self, row: Row) -> str:
+        if KEYWORDS[0] in row and KEYWORDS[0] not in self.columns:
+            self.columns[2:2] = KEYWORDS  # Not last, where a torn row is told by its number.
+        self.opening = "\ufeff" + self._join(self.columns)
+        return self.opening
+
     def line(self, row: Row, first: bool) -> str:
         return self._join([to_cell(row.get(column)) for column in self.columns])
 
@@ -103,7 +115,9 @@ class Csv(Format):
                     raise ValueError(f"has more cells than headings in the row of {cells[0]!r}")
                 rows.append(
                     {
-                        column: from_cell(column, cell)
+                        column: items_in(from_cell(column, cell))
+                        if column in KEYWORDS
+                        else from_cell(column, cell)
                         for column, cell in zip(self.columns, cells, strict=False)
                         if cell or column in self._required
                     }
@@ -114,6 +128,8 @@ class Csv(Format):
 
     def reopen(self, text: str) -> tuple[str, str]:
         text = "\ufeff" + text.removeprefix("\ufeff")
+        if text.startswith("\ufeff" + ",".join([*self._required, KEYWORDS[0][0]])):
+            self.begin_with(dict.fromkeys(KEYWORDS))
         if self.opening.startswith(text):
             return self.opening, ""
         if text.startswith(self.opening):  # Only our own files are ever torn.
@@ -156,7 +172,16 @@ def _is_cut_short(line: str) -> bool:
     return "\n" not in line and any(start.startswith(line[: len(start)]) for start in starts)
 
 
+def items_in(cell: Any) -> list[Any]:
+    """A list, as JSON has it or as a table's cell does."""
+    if isinstance(cell, str):
+        return [item.strip() for item in cell.split(",") if item.strip()]
+    return cell if isinstance(cell, list) else []
+
+
 def to_cell(value: Any) -> str:
+    if isinstance(value, list) and all(isinstance(each, str | float) for each in value):
+        value = ", ".join(map(str, value))
     if isinstance(value, str):  # A spreadsheet would run what looks like a formula.
         return "'" + value if _FORMULA.match(value) else value
     if isinstance(value, float):
@@ -170,4 +195,8 @@ def from_cell(column: str, cell: str) -> Any:
             return float(cell.replace(",", "."))
     if column == "reviewed" and cell.lower() in ("true", "false"):
         return cell.lower() == "true"
-    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
+    cell = cell.removeprefix("'") if _FORMULA.match(cell) else cell
+    if column == KEYWORDS[1]:
+        with suppress(ValueError):
+            return list(map(float, cell.split(",")))
+    return cell

@@ -170,6 +170,8 @@ class GrowingResults:
         if self._parquet:
             self._parquet.add(row)
         else:
+            if self._kept == self._format.opening:
+                self._kept = self._format.begin_with(row)
             self._append(self._format.line(row, first=self._empty))
         self._empty = False
 

@@ -60,6 +60,7 @@ def _caption(flags: argparse.Namespace) -> int:
             if isinstance(result, str):
                 continue
             lines = [f"{printable(photo.name)}\t{result['caption']}"]
+            lines[0] += "\t" + ", ".join(result["keywords"]) if flags.keywords else ""
             lines += [f"\t{each['label']}\t{each['phrase']}" for each in result.get("objects", [])]
             with tqdm.external_write_mode():
                 print(*lines, sep="\n", flush=True)

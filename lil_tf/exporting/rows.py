@@ -11,6 +11,7 @@ from typing import Any
 import tensorflow as tf
 
 from lil_tf.features import Features
+from lil_tf.inference.keywords import NO_LEXICON
 from lil_tf.inference.options import Options
 from lil_tf.inference.writer import Writer
 from lil_tf.limits import MAX_OBJECTS, MAX_STEERING_BYTES
@@ -40,6 +41,8 @@ def find_errors(features: Features, options: Options, writer: Writer) -> tf.Tens
     if "long" not in writer.requests.lengths:
         reason = "length must be any or paragraph: this model was trained without length classes"
         rules.append(((options.length == "any") | (options.length == "paragraph"), reason))
+    if not writer.ensemble.lexicon:
+        rules.append((options.keywords == 0, f"keywords {NO_LEXICON}"))
     errors = tf.zeros_like(options.length)
     for kept, reason in reversed(rules):
         errors = tf.where(kept, errors, reason)

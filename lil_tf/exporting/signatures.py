@@ -15,7 +15,7 @@ from lil_tf.features import Features, feature_specs
 from lil_tf.inference.ensemble import Ensemble
 from lil_tf.inference.options import Options
 from lil_tf.inference.writer import NO_CAPTION, Writer
-from lil_tf.limits import MAX_BEAM_WIDTH, MAX_OBJECTS
+from lil_tf.limits import MAX_BEAM_WIDTH, MAX_KEYWORDS, MAX_OBJECTS
 from lil_tf.settings import SEARCH_OPTIONS, Decoding
 from lil_tf.vision.labels import LABELS
 from lil_tf.vision.networks import Networks
@@ -84,6 +84,7 @@ def _describe(writer: Writer, features: Features, options: Options, errors: tf.T
     computed = (found.count > 0) & tf.reduce_all(tf.math.is_finite(found.log_probs), axis=1)
     errors = tf.where(good & ~computed, NO_CAPTION, errors)
 
+    keywords = writer.keywords(features, options)
     captions = _widened(texts)
     log_probs = _widened(found.log_probs)
     outputs = {
@@ -98,6 +99,9 @@ def _describe(writer: Writer, features: Features, options: Options, errors: tf.T
         "scores": features.scores,
         "labels": features.labels,
         "label_names": tf.gather(LABELS, features.labels),
+        "keywords": tf.ensure_shape(keywords.words, [None, MAX_KEYWORDS]),
+        "keyword_scores": tf.ensure_shape(keywords.scores, [None, MAX_KEYWORDS]),
+        "keyword_count": keywords.count,
     }
     answered = {name: rows.keep(good & computed, values) for name, values in outputs.items()}
     return answered | {"error": errors}

@@ -38,6 +38,8 @@ class PhotoDescription:
     log_prob: float = 0.0
     candidates: tuple[tuple[str, float], ...] = ()  # Every beam and its log_prob, best first.
     error: str | None = None
+    keywords: tuple[str, ...] = ()  # Best first, if they were asked for.
+    keyword_scores: tuple[float, ...] = ()
 
 
 class Captioner:
@@ -45,7 +47,7 @@ class Captioner:
 
     A photo is a path, bytes, an open file, a Pillow image or an array. A folder stands for its
     photos, in order of name. Options: length, prefix, ban, beam_width, min_length, max_length,
-    length_penalty, no_repeat_ngram, temperature, seed, kind, careful, prepend and append.
+    length_penalty, no_repeat_ngram, temperature, seed, kind, careful, prepend, append and keywords.
 
     >>> Captioner.load().caption(["beach.jpg", "holiday/"], length="long")
     """
@@ -61,6 +63,7 @@ class Captioner:
         self._encoder_weights = os.fspath(encoder_weights) if encoder_weights else None
         self.decoder = Decoder(Ensemble.of(runs), count_lanes())
         self.lengths = self.decoder.writer.requests.lengths
+        self.has_lexicon = self.decoder.ensemble.lexicon is not None
         self._grounder = Grounder(self.decoder)
 
     @classmethod
@@ -179,7 +182,11 @@ def _described(path: str | None, found: Decoded) -> PhotoDescription:
     candidates = tuple((own.text, round(own.log_prob, 4)) for own in found.candidates)
     caption, log_prob = candidates[0]
     confidence = round(found.confidence, 3)
-    return PhotoDescription(path, caption, (), (), confidence, log_prob, candidates)
+    return replace(
+        PhotoDescription(path, caption, (), (), confidence, log_prob, candidates),
+        keywords=tuple(word for word, _ in found.keywords),
+        keyword_scores=tuple(round(score, 3) for _, score in found.keywords),
+    )
 
 
 def _without_errors(descriptions: Iterable[PhotoDescription]) -> Iterator[PhotoDescription]:

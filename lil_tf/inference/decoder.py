@@ -12,6 +12,7 @@ from lil_tf.errors import InputError
 from lil_tf.features import Features, feature_specs
 from lil_tf.graphs import traced
 from lil_tf.inference.ensemble import Ensemble
+from lil_tf.inference.keywords import NO_LEXICON, expected_words
 from lil_tf.inference.options import Options
 from lil_tf.inference.writer import Writer
 from lil_tf.settings import Decoding
@@ -31,6 +32,7 @@ class Decoded(NamedTuple):
     candidates: list[Candidate]
     confidence: float
     given: int  # How many of each one's first ids are the prefix.
+    keywords: tuple[tuple[str, float], ...] = ()  # With their scores.
 
     @property
     def best(self) -> Candidate:
@@ -55,6 +57,8 @@ class Decoder:
         }
         self._follow = traced(writer.follow, [features, tokens, options])
         self._about_objects = traced(writer.write_about_objects, [features, options])
+        self._keywords = traced(writer.keywords, [features, options])
+        self._expected = traced(partial(expected_words, ensemble), [features])
         self._warmed: set[bool] = set()
 
     def warm_up(self, decoding: Decoding) -> None:
@@ -72,6 +76,8 @@ class Decoder:
                 f"--length {decoding.length} needs a run that was trained with --length-classes, "
                 "on captions of no special kind"
             )
+        if decoding.keywords and not self.ensemble.lexicon:
+            raise InputError(f"--keywords {NO_LEXICON}")
         if decoding.kind.strip().casefold() not in ("", *requests.kinds):
             known = ", ".join(requests.kinds)
             raise InputError(f"--kind is {decoding.kind!r}, but the run learnt only: {known}")
@@ -90,6 +96,10 @@ class Decoder:
     def about_objects(self, features: Features, decoding: Decoding) -> list[list[str]]:
         texts = self._about_objects(features, Options.of(decoding, len(features.image)))
         return [[text.decode() for text in row if text] for row in np.asarray(texts)]
+
+    def expected_words(self, features: Features) -> np.ndarray:
+        """[B, V]: how much the model is inclined to use each word."""
+        return np.concatenate(self._in_lanes(lambda share, _: self._expected(share), features))
 
     def log_probs(
         self, features: Features, prefixes: Sequence[Sequence[int]], length: str = "any"
@@ -116,8 +126,15 @@ class Decoder:
 
     def _decode(self, features: Features, decoding: Decoding) -> list[Decoded]:
         write = self._write[decoding.length == "paragraph"]
-        written = write(features, Options.of(decoding, len(features.image)))
-        texts, confidence, found = tf.nest.map_structure(np.asarray, written)
+        options = Options.of(decoding, len(features.image))
+        texts, confidence, found = tf.nest.map_structure(np.asarray, write(features, options))
+        keywords: list[tuple[tuple[str, float], ...]] = [()] * len(texts)
+        if decoding.keywords:
+            words, scores, _ = map(np.asarray, self._keywords(features, options))
+            keywords = [
+                tuple((word.decode(), float(score)) for word, score in pairs if word)
+                for pairs in map(zip, words, scores)
+            ]
 
         def candidate(row: int, beam: int) -> Candidate:
             ids = found.ids[row, beam, : found.lengths[row, beam]].tolist()
@@ -129,6 +146,7 @@ class Decoder:
                 [candidate(row, beam) for beam in range(count)],
                 float(confidence[row]) if count else 0.0,
                 int(found.given[row]),
+                keywords[row],
             )
             for row, count in enumerate(found.count)
         ]

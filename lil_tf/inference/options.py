@@ -39,6 +39,7 @@ class Options(NamedTuple):
     careful: Any  # string: "true", "false", or "" to leave it to the run
     prepend: Any  # string
     append: Any  # string
+    keywords: Any
 
     @classmethod
     def of(cls, decoding: Decoding, batch_size: Any) -> "Options":

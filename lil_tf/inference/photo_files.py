@@ -36,7 +36,7 @@ def outcomes_of(
     options.setdefault("batch_size", 1 if objects else BATCH_SIZE)  # Phrases are slow to come.
     described = captioner.stream(sources_of(photos), objects=objects, **options)
     return (
-        found.error or as_result(photo.name, found, n_best, objects)
+        found.error or as_result(photo.name, found, n_best, objects, options.get("keywords"))
         for photo, found in zip(photos, described, strict=True)
     )
 
@@ -56,7 +56,11 @@ def reported(
 
 
 def as_result(
-    image_id: int | str, found: PhotoDescription, n_best: int = 1, objects: bool = False
+    image_id: int | str,
+    found: PhotoDescription,
+    n_best: int = 1,
+    objects: bool = False,
+    keywords: int | None = None,
 ) -> Result:
     result: Result = {
         "image_id": image_id,
@@ -64,6 +68,8 @@ def as_result(
         "log_prob": found.log_prob,
         "confidence": found.confidence,
     }
+    if keywords:
+        result |= {"keywords": list(found.keywords), "keyword_scores": list(found.keyword_scores)}
     if n_best > 1:
         best = found.candidates[:n_best]
         result["n_best"] = [{"caption": text, "log_prob": log_prob} for text, log_prob in best]

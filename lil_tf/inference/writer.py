@@ -8,6 +8,7 @@ from lil_tf.features import Features
 from lil_tf.inference.confidence import Evidence, confidence
 from lil_tf.inference.ensemble import Ensemble
 from lil_tf.inference.joined_beams import BEAMS, with_other_beams
+from lil_tf.inference.keywords import Keywords, choose_keywords
 from lil_tf.inference.object_names import ObjectNames
 from lil_tf.inference.options import Options
 from lil_tf.inference.requests import Requests
@@ -67,9 +68,7 @@ class Writer:
 
         `costs` [B, V] stand in for those of naming what the detector did not see.
         """
-        prefix = self._prefix(options)
-        banned = plain_words(options.ban)
-        banned = _padded(banned.with_values(self.speller.look_up(banned.values)))
+        prefix, banned = self._prefix(options), self._banned(options)
         request = self.requests.of(options, self.count_words(prefix))
         step, state = self.ensemble.start(features, request.classes)
         if costs is None:
@@ -87,6 +86,17 @@ class Writer:
 
         given = tf.math.count_nonzero(prefix, axis=1, dtype=tf.int32)
         return search(step, state, apply_rules, request.options, given)
+
+    def keywords(self, features: Features, options: Options) -> Keywords:
+        """Of the options they heed only `keywords` and `ban`. They cost nothing unless wanted."""
+        wanted = options.keywords
+        if not self.ensemble.lexicon:
+            return Keywords.none(wanted)
+        return tf.cond(
+            tf.reduce_any(wanted > 0),
+            lambda: choose_keywords(self.ensemble, features, wanted, self._banned(options)),
+            lambda: Keywords.none(wanted),
+        )
 
     def write_about_objects(self, features: Features, options: Options) -> tf.Tensor:
         """Captions [B, W] that lean to the names of what was detected, and away from others'."""
@@ -110,6 +120,10 @@ class Writer:
 
     def _prefix(self, options: Options) -> tf.Tensor:
         return _padded(self.speller.read(options.prefix, whole=False))
+
+    def _banned(self, options: Options) -> tf.Tensor:
+        words = plain_words(options.ban)
+        return _padded(words.with_values(self.speller.look_up(words.values)))
 
     def _with_articles_agreeing(self, found: Hypotheses, kinds: tf.Tensor) -> Hypotheses:
         """A model says "a" before it knows that a rare word such as "okapi" is to come."""
