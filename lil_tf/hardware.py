@@ -19,8 +19,11 @@ def has_fast_bfloat16() -> bool:
 
 
 def has_int8() -> bool:
-    """Without VNNI, oneDNN's sums of 8-bit products overflow, and say nothing."""
-    return "avx512_vnni" in _usable_instructions()
+    """Without VNNI, oneDNN's sums of 8-bit products overflow, and say nothing.
+
+    Those ops run on the CPU only, so they cannot be compiled into a GPU's graph.
+    """
+    return "avx512_vnni" in _usable_instructions() and not tf.config.list_physical_devices("GPU")
 
 
 def _usable_instructions() -> set[str]:

@@ -92,6 +92,9 @@ def _serve(flags: argparse.Namespace) -> None:
     models = Models(_model_configs(flags))
     host = f"[{flags.host}]" if ":" in flags.host else flags.host
     grpc_server = make_grpc_server(models)
+    # Python cannot act on a signal while TensorFlow loads, and there is nothing to clear away yet.
+    if os.getpid() != 1:  # A container's first process is sent only signals that it handles.
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
     _load_first_versions(models)
     try:
         grpc_port = grpc_server.add_insecure_port(f"{host}:{flags.port}")

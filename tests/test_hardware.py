@@ -50,5 +50,13 @@ def test_a_processor_without_bfloat16_gets_float32(monkeypatch):
 def test_int8_needs_onednn_however_tensorflow_is_told(monkeypatch, value):
     monkeypatch.setattr(hardware.Path, "exists", lambda path: True)
     monkeypatch.setattr(hardware.Path, "read_text", lambda path: "flags : avx512_vnni")
+    monkeypatch.setattr(hardware.tf.config, "list_physical_devices", lambda kind: [])
     monkeypatch.setenv("TF_ENABLE_ONEDNN_OPTS", value)
     assert hardware.has_int8() == (value in ("1", "TRUE", "off"))  # It ignores "off".
+
+
+@pytest.mark.parametrize("gpus", [[], ["GPU:0"]])
+def test_int8_stays_off_a_gpu(monkeypatch, gpus):
+    monkeypatch.setattr(hardware, "_usable_instructions", lambda: {"avx512_vnni"})
+    monkeypatch.setattr(hardware.tf.config, "list_physical_devices", lambda kind: gpus)
+    assert hardware.has_int8() == (not gpus)

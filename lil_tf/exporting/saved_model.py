@@ -47,7 +47,7 @@ def _checked_export(
         raise InputError("--encoder-weights has no use: the run's features have no known encoder")
     if not run.encoder:
         _log.info("The run's features have no known encoder, so the export takes features only.")
-    _log.info("Writing the export")
+    _log.info("Export, step 1 of 4: building the graphs")
     encoder = run.make_encoder(encoder_weights, precision, fast).networks if run.encoder else None
     signatures = make_signatures(ensemble, encoder)
 
@@ -58,8 +58,10 @@ def _checked_export(
     root.encoder_weights = list(encoder.variables) if encoder else []
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     with TemporaryDirectory(prefix="lil-tf-export-") as folder:
+        _log.info("Export, step 2 of 4: writing them")
         tf.saved_model.save(root, folder, signatures, options)
         trial.write_warmup_requests(Path(folder), signatures, run.feature_size)
-        _log.info("Checking it against the run")
+        _log.info("Export, step 3 of 4: checking them against the run")
         trial.check_against_run(Path(folder), ensemble, encoder, precision)
+        _log.info("Export, step 4 of 4: publishing")
         yield Path(folder)

@@ -92,8 +92,8 @@ class Encoder:
             raise InputError(f"--precision int8 is for siglip2-base, and not for {self.name}")
         if not has_int8():
             raise InputError(
-                "--precision int8 needs Linux, a processor with avx512_vnni in /proc/cpuinfo, and "
-                "oneDNN left on"
+                "--precision int8 needs Linux, a processor with avx512_vnni in /proc/cpuinfo, "
+                "oneDNN left on, and no GPU in use (CUDA_VISIBLE_DEVICES=-1 hides one)"
             )
 
     @property

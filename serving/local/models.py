@@ -67,9 +67,11 @@ class Model:
 
     def _load(self, number: int, folder: str) -> None:
         self._set(Version(number, ModelVersionStatus.LOADING))
+        _log.info("Loading %s version %d", self.config.name, number)
         try:
             session = ModelSession(folder)
             for signature, inputs in session.warmup_requests():
+                _log.info("Warming up %s", signature)
                 session.run(signature, inputs)
         except Exception as error:  # However a version is broken, the others must go on.
             reason = f"cannot load {folder}: {str(error).strip() or repr(error)}"

@@ -1,6 +1,9 @@
 """What is particular to the local server. test_contract.py has what it shares with TF Serving."""
 
+import signal
 import socket
+import subprocess
+import sys
 
 import pytest
 import tensorflow as tf
@@ -42,15 +45,33 @@ def test_removing_the_newest_version_rolls_back(toy, publish, tmp_path):
     assert loaded(model) == [1]
 
 
+def add_warmup_request(version, signature, name, value):
+    (version / "assets.extra").mkdir()
+    inputs = {name: tf.make_tensor_proto([value])}
+    request = {"model_spec": {"signature_name": signature}, "inputs": inputs}
+    with tf.io.TFRecordWriter(f"{version}/assets.extra/tf_serving_warmup_requests") as writer:
+        writer.write(PredictionLog(predict_log={"request": request}).SerializeToString())
+
+
+def test_a_loading_server_says_so_and_ends_on_sigterm(toy, publish, tmp_path):
+    publish(toy, tmp_path, 1)
+    add_warmup_request(tmp_path / "1", "count", "to", 2**62)  # It would never finish.
+    command = [sys.executable, "-m", "serving.server", f"--model_base_path={tmp_path}", "--port=0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            log = ""
+            while "Warming up count" not in log:
+                log += server.stderr.readline() or pytest.fail(log)
+            assert "Loading lil version 1" in log
+            server.terminate()
+            assert server.wait(120) == -signal.SIGTERM
+        finally:
+            server.kill()
+
+
 def test_a_failing_warmup_request_stops_the_start(toy, publish, tmp_path, capsys):
     publish(toy, tmp_path, 1)
-    (tmp_path / "1/assets.extra").mkdir()
-    request = {
-        "model_spec": {"signature_name": "number"},
-        "inputs": {"text": tf.make_tensor_proto(["one"])},
-    }
-    with tf.io.TFRecordWriter(f"{tmp_path}/1/assets.extra/tf_serving_warmup_requests") as writer:
-        writer.write(PredictionLog(predict_log={"request": request}).SerializeToString())
+    add_warmup_request(tmp_path / "1", "number", "text", "one")
     assert main([f"--model_base_path={tmp_path}", "--port=0"]) == 1
     assert f"cannot load {tmp_path}/1" in capsys.readouterr().err
 
