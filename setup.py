@@ -28,6 +28,7 @@ setup(
         "safetensors>=0.5,<1",
         "pillow>=11.3",
         "pillow-heif>=1.1,<2",  # Its wheels are GPL: see docs/photos.md. pi-heif lags behind it.
+        "lxml>=6,<7",
         "platformdirs>=4,<5",
         "filelock>=4.7,<5",
         "python-calamine>=0.11,<1",  # Earlier ones abort the process on a stray far cell.

@@ -11,6 +11,7 @@ from lil_tf.errors import InputError
 if TYPE_CHECKING:
     from lil_tf.api.evaluating import evaluate
     from lil_tf.api.exporting import export
+    from lil_tf.api.finding import find
     from lil_tf.api.fitting import fit
     from lil_tf.api.predicting import predict
     from lil_tf.api.preparing import prepare
@@ -30,6 +31,7 @@ __all__ = [
     "PhotoFeatures",
     "evaluate",
     "export",
+    "find",
     "fit",
     "predict",
     "prepare",
@@ -45,6 +47,7 @@ _HOMES = {
     "PhotoFeatures": "features",
     "evaluate": "api.evaluating",
     "export": "api.exporting",
+    "find": "api.finding",
     "fit": "api.fitting",
     "predict": "api.predicting",
     "prepare": "api.preparing",

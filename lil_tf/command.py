@@ -20,6 +20,7 @@ from typing import Any
 
 from lil_tf import gpus
 from lil_tf.errors import InputError, PeerLost, Stopped
+from lil_tf.lazy import tf
 
 _RETRIED_BY_VERTEX = 134  # It takes most exit codes, and 1 among them, for a lasting failure.
 
@@ -54,10 +55,21 @@ def given(flags: argparse.Namespace) -> dict[str, Any]:
     return {name: value for name, value in vars(flags).items() if value is not None}
 
 
+def printable(name: str) -> str:
+    """A file name on one line, with tabs and control characters spelled out."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in name)
+
+
 def run_command(
-    parser: Parser, work: Callable[[argparse.Namespace], int | None], argv: Sequence[str] | None
+    parser: Parser,
+    work: Callable[[argparse.Namespace], int | None],
+    argv: Sequence[str] | None,
+    tensorflow: bool = True,
 ) -> int:
-    """Parses the flags, does the work and returns the exit code."""
+    """Parses the flags, does the work and returns the exit code.
+
+    Without `tensorflow`, the work calls `load_tensorflow` if it turns out to need it.
+    """
     flags = parser.parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may lack a caption's characters.
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -65,8 +77,8 @@ def run_command(
     log.handlers = [logging.StreamHandler()]
     log.setLevel(logging.INFO)
     log.propagate = False
-    tf = _import_tensorflow_quietly()
-    gpus.warn_of_an_idle_gpu()
+    if tensorflow:
+        load_tensorflow()
     code = 1
     try:
         with _sigterm_unwinding():
@@ -79,13 +91,13 @@ def run_command(
         message, code = str(error), _RETRIED_BY_VERTEX
     except (InputError, OSError) as error:
         message = str(error)
-    except tf.errors.OpError as error:
-        message = error.message
     except Stopped as stopped:
         return 128 + stopped.signal  # Never 0: Vertex AI would take that for success.
     except KeyboardInterrupt:
         print(f"{parser.prog}: interrupted", file=sys.stderr)
         return 130
+    except tf.errors.OpError as error:  # Last, as to name it is to import TensorFlow.
+        message = error.message
     print(f"{parser.prog}: error: {message}", file=sys.stderr)
     return code
 
@@ -116,14 +128,15 @@ def turn_on_onednn() -> None:
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 
-def _import_tensorflow_quietly() -> Any:
+def load_tensorflow() -> None:
+    """Quietly, and ready for a GPU."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ["KERAS_BACKEND"] = "tensorflow"
     gpus.prepare_for_gpus()
     with _native_stderr_hidden(), _collector_paused():
-        import tensorflow as tf
-    tf.get_logger().setLevel(logging.ERROR)
-    return tf
+        import tensorflow
+    tensorflow.get_logger().setLevel(logging.ERROR)
+    gpus.warn_of_an_idle_gpu()
 
 
 @contextmanager

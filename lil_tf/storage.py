@@ -1,5 +1,6 @@
 """Files on any file system that tf.io.gfile knows, written whole or not at all."""
 
+import hashlib
 import io
 import json
 import os
@@ -11,6 +12,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
+import platformdirs
 
 from lil_tf.errors import InputError
 from lil_tf.lazy import tf
@@ -22,6 +24,17 @@ join = posixpath.join
 
 def same_place(one: str, other: str) -> bool:
     return os.path.realpath(one) == os.path.realpath(other)
+
+
+def cache_folder() -> str | None:
+    root = os.environ.get("LIL_TF_CACHE") or platformdirs.user_cache_dir("lil-tf")
+    return None if root == "off" else root
+
+
+def in_cache(kind: str, key: Any) -> str | None:
+    """The path of the cache's file for a key, which is anything that JSON can hold."""
+    root = cache_folder()
+    return root and join(root, kind, hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32])
 
 
 def read_bytes(path: str) -> bytes:

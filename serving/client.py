@@ -196,7 +196,7 @@ def _print_captions(flags: argparse.Namespace) -> int:
     job, signature, rows = _find_rows(flags)
     with _connect(flags) as client, closing(job):
         for photo, reply in zip(job.waiting, client._ask(signature, rows, decoding), strict=True):
-            job.save(photo, reply.error or _result(photo.name, reply))
+            job.save(photo, reply.error or _result(photo.name, reply, decoding))
             shown = photo.name if photo.name.isprintable() else ascii(photo.name)
             if flags.json:
                 print(json.dumps({"image_id": photo.name} | asdict(reply)), flush=True)
@@ -208,10 +208,12 @@ def _print_captions(flags: argparse.Namespace) -> int:
     return job.exit_code
 
 
-def _result(name: str, reply: Reply) -> dict[str, Any]:
+def _result(name: str, reply: Reply, decoding: Decoding) -> dict[str, Any]:
     """As `caption` saves it."""
     result = {"image_id": name, "caption": reply.caption, "log_prob": round(reply.log_prob, 4)}
-    return result | ({} if reply.confidence is None else {"confidence": round(reply.confidence, 3)})
+    result |= {} if reply.confidence is None else {"confidence": round(reply.confidence, 3)}
+    keywords = {"keywords": reply.keywords, "keyword_scores": reply.keyword_scores}
+    return result | (keywords if decoding.keywords else {})
 
 
 def _find_rows(flags: argparse.Namespace) -> tuple["Job", str, Iterable[dict[str, Any]]]:

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 from dataclasses import asdict
 
 from lil_tf.cli.job_flags import add_job_flags
-from lil_tf.command import Parser, run_command
+from lil_tf.command import Parser, printable, run_command
 from lil_tf.settings import (
     DEFAULT_RUN,
     add_decoding_flags,
@@ -43,7 +43,7 @@ def _caption(flags: argparse.Namespace) -> int:
     from lil_tf.cluster.captioning import outcomes_on_ray
     from lil_tf.cluster.connection import connected
     from lil_tf.inference.captioner import Captioner
-    from lil_tf.inference.photo_files import outcomes_of, printable, reported
+    from lil_tf.inference.photo_files import outcomes_of, reported
 
     options = asdict(decoding_from_flags(flags)) | {"objects": flags.objects}
     job = Job(flags)

@@ -9,6 +9,7 @@ from lil_tf.captions.results import Result, is_metadata
 from lil_tf.collection.destinations import Destinations
 from lil_tf.errors import InputError
 from lil_tf.inference.given_photos import given_photos, read_list
+from lil_tf.settings import decoding_from_flags
 from lil_tf.storage import same_place
 from lil_tf.vision.files import FoundPhoto
 
@@ -36,7 +37,13 @@ class Job:
         if path := flags.failures or (flags.out and failures_beside(flags.out)):
             self._failures = Failures(path, resume, (photo.path for photo in photos))
         self._saving = Destinations(
-            [*flags.photos, *listed], photos, flags.out, flags.sidecar, resume, flags.overwrite
+            [*flags.photos, *listed],
+            photos,
+            flags.out,
+            flags.sidecar,
+            resume,
+            flags.overwrite,
+            decoding_from_flags(flags),
         )
         self.waiting, self._done = self._saving.waiting, 0
         if known := len(photos) - len(self.waiting):

@@ -2,7 +2,7 @@
 
 import argparse
 
-from lil_tf.settings import SIDECARS
+from lil_tf.settings import SIDECARS, XMP
 
 
 def add_job_flags(parser: argparse.ArgumentParser) -> None:
@@ -20,8 +20,8 @@ def add_job_flags(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--sidecar",
         type=lambda text: "." + text.lower().removeprefix("."),
-        choices=SIDECARS,
-        help="write a file beside each photo",
+        choices=(*SIDECARS, XMP),
+        help="write a file beside each photo; with --keywords, a .txt holds them as tags",
     )
     group.add_argument(
         "--failures", metavar="FILE", help="lists the photos that fail (default: beside --out)"

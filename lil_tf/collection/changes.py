@@ -2,10 +2,11 @@
 
 import posixpath
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from lil_tf.captions.headings import split_spelled
-from lil_tf.captions.result_formats import Row
+from lil_tf.captions.result_formats import KEYWORDS, Row
 from lil_tf.captions.results import is_metadata
 from lil_tf.collection.holdings import (
     NAME,
@@ -14,6 +15,8 @@ from lil_tf.collection.holdings import (
     Holding,
     Wording,
     digest_of,
+    has_guesses,
+    keywords_in,
     kind_of,
     one_line,
     says_draft,
@@ -23,6 +26,7 @@ from lil_tf.collection.metadata import MARKS, OF_THE_MODEL
 from lil_tf.collection.places import Places
 from lil_tf.collection.sidecars import stem_of
 from lil_tf.collection.tables import Table
+from lil_tf.settings import XMP
 
 _OF_ONE_WORDING = ("log_prob", "words", "n_best")
 _DRAFTS_REMEMBERED = 6  # An editor may save an older copy of a file.
@@ -33,7 +37,7 @@ def noted(places: Places, holding: Holding) -> Holding:
     note, wordings = holding.note, holding.wordings
     drafts = note.drafts
     for each in wordings:
-        if each.draft and each.file:
+        if each.draft and each.file and not each.embedded:
             drafts = _with_draft(drafts, each.file, each.digest, each.confidence)
     known = list(dict.fromkeys(each.digest for each in wordings if not each.draft))
     sidecar = row = above = ""
@@ -46,7 +50,7 @@ def noted(places: Places, holding: Holding) -> Holding:
                 row = written
             if not is_metadata(file) and (far := relative_to(holding.name, file)).startswith("../"):
                 above = far
-        elif not sidecar and stem_of(file) != holding.name:
+        elif not sidecar and holding.name not in (file, stem_of(file)):
             sidecar = posixpath.basename(file)
     fields: dict[str, Any] = {
         "known": known,
@@ -80,7 +84,10 @@ def drafted(places: Places, holding: Holding, draft: Row, file: str | None = Non
     content: Content = one_line(draft[TEXT]) + "\n"  # Each line would be read as a caption.
     if table := places.tables.get(file):
         row = _first_row(table, holding)
-        row = {key: value for key, value in row.items() if key not in OF_THE_MODEL}
+        theirs = bool(keywords_in(row)) and not has_guesses(row)
+        draft = {key: draft[key] for key in draft if not (theirs and key in KEYWORDS)}
+        ours = (*OF_THE_MODEL, *KEYWORDS * has_guesses(row))
+        row = {key: value for key, value in row.items() if key not in ours}
         marked = _takes_marks(places, table)
         content = [row | ({**draft, "reviewed": False} if marked else {TEXT: draft[TEXT]})]
     drafts = _with_draft(holding.note.drafts, file, digest, draft.get("confidence"))
@@ -102,6 +109,7 @@ def saved(places: Places, holding: Holding, text: str, reviewed: bool, file: str
         empty = (
             f for f, c in holding.contents.items() if places.is_writable(f) and not texts_in(c)
         )
+        empty = (file for file in empty if kind_of(file) != XMP)  # It is there for other ends.
         files = [next(empty, None) or places.home_of(holding.name)]
 
     confidence = winner.confidence if winner and unchanged else None
@@ -132,6 +140,14 @@ def saved(places: Places, holding: Holding, text: str, reviewed: bool, file: str
         held=[],
         former=[each for each in _with_former(holding, rivals) if each != text],
     )
+
+
+def copied(holding: Holding, file: str) -> Holding:
+    """With the winner in an XMP file too. One inside the photo needs only not to be hidden."""
+    assert holding.winner
+    if not holding.winner.embedded:
+        return _with(holding, {file: holding.winner.text})
+    return _with(holding, {file: ""}) if file in holding.contents else holding
 
 
 def giving_way(holding: Holding, file: str) -> Holding:
@@ -264,4 +280,4 @@ def _with(
     """None deletes a file's content."""
     merged = {**holding.contents, **(contents or {})}
     kept = {file: content for file, content in merged.items() if content is not None}
-    return Holding(holding.name, holding.note._replace(**note), kept, holding.problem)
+    return replace(holding, note=holding.note._replace(**note), contents=kept)

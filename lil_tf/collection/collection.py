@@ -16,7 +16,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from lil_tf.captions.result_formats import Row
-from lil_tf.collection import changes, renames
+from lil_tf.collection import changes, keywords, renames
 from lil_tf.collection.holdings import Holding
 from lil_tf.collection.listing import as_root
 from lil_tf.collection.notes import is_outside
@@ -79,6 +79,7 @@ class Collection:
         with self.turn():
             self._scan()
             holdings = {name: self.places.read(name, False) for name in self.places.photos}
+            self.places.embedded.remember()
             left = self._left(self._moves)
             for name, note in renames.moved_notes(self.places, self._moves, left).items():
                 if name in holdings:
@@ -142,6 +143,16 @@ class Collection:
 
         return self.change(dict.fromkeys(corrections, change))
 
+    def change_keywords(self, name: str, add: Sequence[str], remove: Sequence[str]) -> Step:
+        """Saves a person's choices. Keywords that they do not name stay as they are."""
+
+        def change(holding: Holding) -> Holding:
+            if holding.problem:
+                raise InputError(holding.problem)
+            return keywords.chosen(self.places, holding, add, remove)
+
+        return self.change({name: change})[0]
+
     def set_removed(self, name: str, removed: bool) -> Step:
         """Leaves a photo out of everything, or takes it back. Its file and its sidecars stay."""
 
@@ -164,7 +175,7 @@ class Collection:
                     contents.pop(file, None)
                     contents |= {file: before.contents[file]} if file in before.contents else {}
             note = before.note._replace(stamp=now.note.stamp)
-            return Holding(now.name, note, contents)
+            return replace(now, note=note, contents=contents, subjects=before.subjects)
 
         return self.change(dict.fromkeys(by_name, change))
 
@@ -228,6 +239,7 @@ class Collection:
             self._follow_moves()
             self._scan()
         holdings = {name: places.read(name, False) for name in places.photos}
+        places.embedded.remember()
         deadline = time.monotonic() + _SECONDS_FOR_FINGERPRINTS
         untidy = [
             name
@@ -283,7 +295,8 @@ class Collection:
 
 def _standing(holding: Holding) -> tuple[object, ...]:
     note = holding.note
-    return holding.contents, holding.problem, note.removed, note.reviewed, note.held, note.photo
+    files = holding.contents, holding.problem, holding.keywords
+    return *files, note.removed, note.reviewed, note.held, note.photo
 
 
 def _by_folders(names: Iterable[str]) -> Iterator[list[str]]:

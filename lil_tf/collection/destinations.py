@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 from lil_tf import documents
-from lil_tf.captions.result_formats import Row
+from lil_tf.captions.result_formats import KEYWORDS, Row
 from lil_tf.captions.results import (
     GrowingResults,
     Result,
@@ -18,16 +18,19 @@ from lil_tf.captions.results import (
     holds_a_persons,
     is_metadata,
 )
-from lil_tf.collection import changes
+from lil_tf.collection import changes, keywords
 from lil_tf.collection.collection import Collection
-from lil_tf.collection.holdings import NAME, TEXT, Holding, kind_of, texts_in
+from lil_tf.collection.holdings import NAME, TEXT, Holding, Wording, has_guesses, kind_of, texts_in
 from lil_tf.collection.listing import as_root, name_in
 from lil_tf.collection.metadata import OF_THE_MODEL
 from lil_tf.collection.notes import is_outside
 from lil_tf.collection.sidecars import stem_of
 from lil_tf.collection.tables import spelling
 from lil_tf.errors import InputError
+from lil_tf.settings import XMP, Decoding
 from lil_tf.vision.files import FoundPhoto
+
+_AS_USUAL = Decoding()
 
 _log = logging.getLogger("lil_tf")
 
@@ -50,6 +53,7 @@ class Destinations:
         sidecar: str | None = None,
         skip_existing: bool = False,
         overwrite: bool = False,
+        decoding: Decoding = _AS_USUAL,
     ) -> None:
         """`photos` were found in the `given` files and folders."""
         if skip_existing and not (out or sidecar):
@@ -65,7 +69,10 @@ class Destinations:
             self._all.append(self._file)
         for system, own in _by_file_system(given).items() if sidecar else ():
             here = [photo for photo in photos if _file_system(photo.path) == system]
-            self._all.append(_IntoSidecars(sidecar or "", own, here, skip_existing, overwrite))
+            job = own, here, skip_existing, overwrite, decoding
+            self._all.append(
+                _IntoXmp(*job) if sidecar == XMP else _IntoSidecars(sidecar or "", *job)
+            )
         wanted = set().union(*(each.wanted for each in self._all))
         self.waiting = [photo for photo in photos if photo in wanted or not skip_existing]
 
@@ -164,7 +171,10 @@ class _IntoMetadata:
         for key, records in list(table.by_key.items()):
             rows = [record.row for record in records if record.row]
             winner = Holding(key, places.notes.get(names.get(key, key)), {self._file: rows}).winner
-            ours = all(set(row) <= {NAME, TEXT, *OF_THE_MODEL} for row in rows)
+            ours = all(
+                set(row) <= {NAME, TEXT, *OF_THE_MODEL, *KEYWORDS * has_guesses(row)}
+                for row in rows
+            )
             yield key, bool(winner and winner.draft and (ours or not bare))
 
 
@@ -176,9 +186,10 @@ class _IntoSidecars:
         photos: Sequence[FoundPhoto],
         skip_existing: bool,
         overwrite: bool,
+        decoding: Decoding,
     ) -> None:
         self._collection = Collection(_common_folder(given), within=given)
-        self._ending, self._overwrite = ending, overwrite
+        self._ending, self._overwrite, self._decoding = ending, overwrite, decoding
         holdings = _holdings(self._collection, photos)
         sidecars = self._collection.places.sidecars
         files = {photo: sidecars.name_for(each.name, ending) for photo, each in holdings.items()}
@@ -208,6 +219,9 @@ class _IntoSidecars:
 
     def save(self, photo: FoundPhoto, result: Result) -> str:
         places = self._collection.places
+        if self._ending == ".txt" and result.get("keywords"):
+            tags = self._decoding.prepend, *result["keywords"], self._decoding.append
+            result = result | {"caption": ", ".join(filter(None, (t.strip(" ,") for t in tags)))}
 
         def change(holding: Holding) -> Holding:
             file = places.sidecars.name_for(holding.name, self._ending)
@@ -224,6 +238,63 @@ class _IntoSidecars:
         if holding.note.removed or holding.problem:
             return False
         return there is None or (self._overwrite and not (there.reviewed or there.edited))
+
+
+class _IntoXmp:
+    """A description that is not our draft always stays, and gains keywords."""
+
+    def __init__(
+        self,
+        given: Sequence[str],
+        photos: Sequence[FoundPhoto],
+        skip_existing: bool,
+        overwrite: bool,
+        decoding: Decoding,
+    ) -> None:
+        self._collection = Collection(_common_folder(given), within=given)
+        self._overwrite = overwrite
+        holdings = _holdings(self._collection, photos)
+        drafts = [p for p, each in holdings.items() if (own := self._there(each)) and own.draft]
+        if drafts and not (skip_existing or overwrite):
+            raise InputError(
+                f"{len(drafts):,} of the photos already have a draft in an .xmp file, such as "
+                f"{drafts[0].path}. Keep them with --skip-existing, or replace them with "
+                "--overwrite."
+            )
+
+        def is_done(holding: Holding) -> bool:
+            lacks_keywords = decoding.keywords and not holding.note.guessed
+            there, winner = self._there(holding), holding.winner
+            if there and there.draft and holding.is_a_persons:
+                return False
+            return bool(there or (winner and winner.embedded)) and not lacks_keywords
+
+        kept = {photo: each for photo, each in holdings.items() if not each.note.removed}
+        self.wanted = {p for p, each in kept.items() if not (skip_existing and is_done(each))}
+        _tell_of_what_stays(holdings, set(), [])
+        if theirs := sum(bool(h.winner and not h.winner.draft) for h in kept.values()):
+            _log.info(f"{theirs:,} photos have a person's caption, which stays their description.")
+
+    def save(self, photo: FoundPhoto, result: Result) -> str:
+        places = self._collection.places
+
+        def change(holding: Holding) -> Holding:
+            if holding.problem:
+                raise InputError(holding.problem)
+            if holding.note.removed:
+                return holding
+            file, there = places.sidecars.name_for(holding.name, XMP), self._there(holding)
+            if not holding.is_a_persons and (self._overwrite or not there):
+                holding = changes.drafted(places, holding, _draft(result), file)
+            elif holding.is_a_persons and (not there or there.draft):
+                holding = changes.copied(holding, file)
+            return keywords.filed(holding, file, result.get("keywords"))
+
+        name = name_in(places.root, photo.path)
+        return self._collection.change({name: change}, checked=False)[0].refusal
+
+    def _there(self, holding: Holding) -> Wording | None:
+        return holding.wording(holding.xmp, holding.contents[holding.xmp]) if holding.xmp else None
 
 
 def _holdings(collection: Collection, photos: Sequence[FoundPhoto]) -> dict[FoundPhoto, Holding]:

@@ -16,13 +16,22 @@ from lil_tf.captions.headings import split_spelled
 from lil_tf.captions.names import NameIndex
 from lil_tf.captions.results import is_metadata
 from lil_tf.collection.collection import Collection
-from lil_tf.collection.holdings import NAME, Holding, Wording, one_line, says_draft, texts_in
+from lil_tf.collection.holdings import (
+    NAME,
+    Holding,
+    Wording,
+    kind_of,
+    one_line,
+    says_draft,
+    texts_in,
+)
 from lil_tf.collection.metadata import OF_THE_MODEL
 from lil_tf.collection.notes import NOTES
 from lil_tf.collection.places import Places
 from lil_tf.collection.sidecars import read_sidecar, stem_of
 from lil_tf.collection.tables import Reading, Table, Takeout
 from lil_tf.errors import InputError
+from lil_tf.settings import XMP
 
 _Entries = Iterator[Caption | Skipped]
 # A heading, a label, a point of a list, or a line that plainly goes on.
@@ -77,8 +86,9 @@ class _Lessons:
         winners = [each.winner for each in holdings if each.winner and not each.note.removed]
         # Drafts may have been corrected in an editor, where nobody marks those that were right.
         self._all_drafts = bool(winners) and all(each.draft or each.edited for each in winners)
-        self._has_captions = bool(winners)
+        self._has_captions = any(not each.embedded for each in winners)
         self._sidecars: set[str] = set()
+        self._descriptions = 0
         self._paragraphs: list[str] = []
         self._skipped: list[Skipped] = []
         self._read: dict[str, dict[str, list[Caption]]] = {
@@ -99,13 +109,14 @@ class _Lessons:
             cells = (each for file in holding.contents for each in read.get(file, ()))
             yield from (each._replace(photo=holding.name) for each in cells)
             empty = (file for file, own in holding.contents.items() if isinstance(own, str))
+            empty = (file for file in empty if kind_of(file) != XMP)
             yield from (Caption(holding.name, "", f"{excerpt(file)} line 1") for file in empty)
             return
         learnt: set[str] = set()
         for wording in holding.wordings:
             # Each of a photo's sidecars counts, as a.txt and a.caption may say different things.
             if wording is winner or (
-                winner.in_sidecar and wording.in_sidecar and not wording.draft
+                winner.in_text_file and wording.in_text_file and not wording.draft
             ):
                 entries = list(self._entries(holding, wording, read.get(wording.file, [])))
                 yield from (e for e in entries if isinstance(e, Skipped) or e.text not in learnt)
@@ -141,6 +152,8 @@ class _Lessons:
             whole = self._places.reading.columns.whole_sidecars
             how = "each one caption" if whole else "with a caption on each line"
             _log.info(f"Captions of {root}: {len(self._sidecars):,} text files, {how}")
+        if self._descriptions:
+            _log.info(f"Captions of {root}: {self._descriptions:,} in XMP files or inside photos")
         if self._paragraphs:
             _log.warning(
                 f"Warning: the lines of {len(self._paragraphs):,} text files, such as "
@@ -185,7 +198,12 @@ class _Lessons:
 
     def _entries(self, holding: Holding, wording: Wording, read: list[Caption]) -> _Entries:
         name = holding.name
-        if isinstance(wording.content, str):
+        if wording.in_sidecar and not wording.in_text_file:
+            self._descriptions += 1
+            entries: list[Caption | Skipped] = [
+                Caption(name, one_line(wording.text), excerpt(wording.file))
+            ]
+        elif isinstance(wording.content, str):
             # Features may be named without the photo's extension.
             name = name if self._photos.matches(name) else stem_of(name)
             entries = list(self._lines(name, wording.file, wording.content))
@@ -269,8 +287,9 @@ def _check_that_there_are_captions(
             f" Give --captions one of its files, such as {excerpt(tables[0])}." if tables else ""
         )
         raise InputError(
-            f"found no captions in {root}: it has no metadata.jsonl or metadata.csv, and no .txt "
-            f"or .caption file that is named after a photo.{advice}"
+            f"found no captions in {root}: it has no metadata.jsonl or metadata.csv, no .txt "
+            "or .caption file that is named after a photo, and no description in an .xmp file or "
+            f"inside a photo.{advice}"
         )
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lil_tf import documents, storage
 from lil_tf.captions.results import METADATA
-from lil_tf.collection.notes import is_outside
+from lil_tf.collection.notes import NOTES, is_outside
 from lil_tf.lazy import tf
 from lil_tf.vision.files import Listing, list_folder
 
@@ -47,6 +47,15 @@ def list_within(root: str, within: Sequence[str] | None) -> Contents:
     files |= {f for f in above if f not in files and documents.exists(storage.join(root, f))}
     photos = {*Listing(list(files), {}).photos, *alone}
     return Contents(sorted(files | photos), sorted(photos))
+
+
+def files_that_hold_captions(root: str, listing: Listing) -> list[str]:
+    """Those that may, other than the photos themselves. Some do not exist."""
+    above = ["../" * up for up in range(1, root.count("/") + 1)] if documents.is_local(root) else []
+    notes = [posixpath.join(folder, NOTES) for folder in sorted(parents_of(listing.files))]
+    photos = set(listing.photos)
+    others = [file for file in listing.files if file not in photos]
+    return [*others, *notes, *(folder + name for folder in above for name in METADATA)]
 
 
 def parents_of(names: Iterable[str]) -> set[str]:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from lil_tf import documents
 from lil_tf.captions.columns import Finder
 from lil_tf.captions.entries import Caption
-from lil_tf.captions.result_formats import Row
+from lil_tf.captions.result_formats import KEYWORDS, Row
 from lil_tf.captions.text_file import as_bytes
 from lil_tf.collection.holdings import NAME, TEXT, one_line, texts_in
 from lil_tf.collection.layouts import CsvRecords, JsonRecords
@@ -18,7 +18,7 @@ from lil_tf.errors import InputError
 
 RETIRED = ".lil-tf-removed.jsonl"  # Where version 1 kept the rows of removed photos.
 MARKS = ("confidence", "log_prob", "reviewed")
-OF_THE_MODEL = (*MARKS, "words", "n_best", "objects")
+OF_THE_MODEL = (*MARKS, "words", "n_best", "objects", KEYWORDS[1])
 _USUAL = ("text", "caption")
 _NEW_CSV = "\ufefffile_name,text,confidence,log_prob,reviewed\r\n"  # Excel needs the mark.
 
@@ -199,7 +199,8 @@ class Metadata(Table):
 
     def _widen(self, rows: Iterable[Row]) -> None:
         filled = {key for row in rows for key, value in row.items() if value is not None}
-        wanted = [self._text_key if key == TEXT else key for key in (TEXT, *MARKS) if key in filled]
+        ours = TEXT, *KEYWORDS, *MARKS
+        wanted = [self._text_key if key == TEXT else key for key in ours if key in filled]
         lacking = [key for key in wanted if key not in self.columns]
         if lacking and isinstance(self._layout, CsvRecords):
             self._write("".join(self._layout.widened([r.text for r in self._records], lacking)))

@@ -37,6 +37,9 @@ class Note(NamedTuple):
     sidecar: str = ""  # Settles whose a.txt is, should a.png join a.jpg.
     above: str = ""  # A table that only the folder above this one would know to read.
     row: str = ""  # Its name in a table, which goes stale when its folder is renamed.
+    guessed: list[str] = []  # The model's keywords, of those in its XMP sidecar.
+    added: list[str] = []  # A person's keywords that no file has a place for,
+    dropped: list[str] = []  # and those that a person took away.
 
 
 NO_NOTE = Note()

@@ -4,19 +4,23 @@ import os
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 
 from lil_tf import documents, storage
 from lil_tf.captions.names import NameIndex, match_names
 from lil_tf.captions.results import METADATA, is_metadata
-from lil_tf.collection.holdings import Content, Holding, digest_of, texts_in
+from lil_tf.collection.embedded import Embedded
+from lil_tf.collection.holdings import Content, Holding, digest_of, kind_of, texts_in
 from lil_tf.collection.listing import list_within, parents_of
 from lil_tf.collection.metadata import RETIRED, Metadata
 from lil_tf.collection.notes import NO_NOTE, Note, Notes, is_outside
 from lil_tf.collection.sidecars import ENDINGS, Sidecars, read_sidecar, stem_of, write_sidecar
 from lil_tf.collection.tables import Reading, Table, Takeout, spelling
+from lil_tf.collection.xmp import read_xmp, write_xmp
 from lil_tf.errors import InputError
+from lil_tf.settings import XMP
 
 _TABLES = (".csv", ".tsv", ".json", ".jsonl", ".xlsx", ".xls", ".ods", ".txt", ".token", ".parquet")
 
@@ -24,7 +28,7 @@ _TABLES = (".csv", ".tsv", ".json", ".jsonl", ".xlsx", ".xls", ".ods", ".txt", "
 class Places:
     def __init__(self, root: str, reading: Reading) -> None:
         self.root, self.reading, self.notes = root, reading, Notes(root)
-        self.is_local = documents.is_local(root)
+        self.is_local, self.embedded = documents.is_local(root), Embedded(root)
         self.photos: dict[str, None] = {}  # In order of name.
         self.files: list[str] = []
         self.noted: dict[str, Note] = {}  # As they were at the last scan.
@@ -135,14 +139,23 @@ class Places:
             ):
                 (contents if is_metadata(file) else last)[file] = rows
                 retired += [file] * table.retired
-        problem = ""
+        problem, inside, packets = "", self.embedded.of(name), []
         for file in self.sidecars.of(name, also_new and self.is_local):
             try:
-                if (text := read_sidecar(self.root, file, self.reading.encoding)) is not None:
-                    contents[file] = text
+                if kind_of(file) != XMP:
+                    if (text := read_sidecar(self.root, file, self.reading.encoding)) is not None:
+                        contents[file] = text
+                elif packet := read_xmp(storage.join(self.root, file)):
+                    contents[file] = packet.text
+                    packets.append(packet)
             except InputError as error:
                 problem = str(error)
-        holding = Holding(name, note, contents | last, problem)
+        for mark in filter(None, (each.draft for each in (*packets, inside))):
+            if not any(each[:2] == [XMP, mark] for each in note.drafts):  # The notes may be lost.
+                note = note._replace(drafts=[*note.drafts, [XMP, mark, None]])
+        last |= {name: inside.text} if inside.text else {}
+        subjects = packets[0].keywords if packets else None
+        holding = Holding(name, note, contents | last, problem, subjects, inside.keywords or ())
         return _with_version_1_removal(holding, retired) if retired else holding
 
     def write(self, changes: Iterable[tuple[Holding, Holding]]) -> dict[str, str]:
@@ -158,10 +171,14 @@ class Places:
         failures: dict[str, str] = {}
         rows: dict[str, dict[str, list]] = defaultdict(dict)
         for before, after in changes:
-            files = filter(self.is_writable, {**after.contents, **before.contents})
+            files = list(filter(self.is_writable, {**after.contents, **before.contents}))
             changed = [f for f in files if before.contents.get(f) != after.contents.get(f)]
             try:
-                for file in (file for file in changed if file not in self.tables):
+                for file in (file for file in files if kind_of(file) == XMP):
+                    if fields := _xmp_changes(before, after, file):
+                        write_xmp(storage.join(self.root, file), **fields)
+                        self.sidecars.give(file, after.name)
+                for file in (f for f in changed if f not in self.tables and kind_of(f) != XMP):
                     text = after.contents.get(file)
                     assert isinstance(text, str | None)
                     write_sidecar(self.root, file, text, self.reading.encoding)
@@ -195,7 +212,8 @@ class Places:
         adopted = {
             file: photo
             for file in strays
-            if (photo := found.get(stem_of(file))) and not self.sidecars.of(photo)
+            if (photo := found.get(stem_of(file)))
+            if all(kind_of(own) == XMP for own in self.sidecars.of(photo))
         }
         for file, photo in adopted.items():
             self.sidecars.give(file, photo)
@@ -247,6 +265,17 @@ def _precedence(file: str) -> tuple[int, int]:
     return (METADATA.index(name) if name in METADATA else len(METADATA)), depth
 
 
+def _xmp_changes(before: Holding, after: Holding, file: str) -> dict[str, object]:
+    def text_and_mark(holding: Holding) -> dict[str, object]:
+        own = holding.wording(file, holding.contents.get(file, ""))
+        return {"text": own.text if own else "", "draft": own.digest if own and own.draft else ""}
+
+    fields = new if (new := text_and_mark(after)) != text_and_mark(before) else {}
+    if before.subjects != after.subjects and file == (after.xmp or before.xmp):
+        fields["keywords"] = after.subjects
+    return fields
+
+
 def _meanwhile(before: Note, after: Note) -> Note:
     """A note that is true of the files both before a change and after it."""
 
@@ -261,6 +290,7 @@ def _meanwhile(before: Note, after: Note) -> Note:
         held=both(before.held, after.held),
         removed=before.removed or after.removed,
         row=before.row or after.row,
+        added=both(before.added, after.added),
     )
 
 
@@ -282,6 +312,4 @@ def _with_version_1_removal(holding: Holding, retired: list[str]) -> Holding:
         removed=holding.note.removed or not back,
         held=[*holding.note.held, *(each for each in held if each not in holding.note.held)],
     )
-    return Holding(
-        holding.name, note, {**contents, **dict.fromkeys(retired, [{}])}, holding.problem
-    )
+    return replace(holding, note=note, contents={**contents, **dict.fromkeys(retired, [{}])})

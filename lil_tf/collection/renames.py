@@ -9,9 +9,10 @@ from dataclasses import replace
 
 from lil_tf import documents, storage
 from lil_tf.collection.changes import lifted, relative_to
-from lil_tf.collection.holdings import Holding, digest_of
+from lil_tf.collection.holdings import Holding, digest_of, kind_of
 from lil_tf.collection.notes import NO_NOTE, Note
 from lil_tf.collection.places import Places
+from lil_tf.settings import XMP
 
 _WAITING = ".moving-"
 _SAMPLES, _SAMPLE_BYTES = 4, 4096  # A folder may hold hundreds of gigabytes.
@@ -99,16 +100,20 @@ def _as_earlier(note: Note) -> Note:
 def leaving(places: Places, holding: Holding) -> Holding:
     """With the captions of the photo that had this name taken out of the files.
 
-    Where another photo has the name now, a caption that we have not seen is that one's.
+    Where another photo has the name now, a caption that we have not seen is that one's. An XMP
+    file that is left behind keeps its description, as it may be a raw file's too.
     """
     known = {*holding.note.known, *(digest for _, digest, _ in holding.note.drafts)}
     files = [
         file
         for file, content in holding.contents.items()
+        if file != holding.name and (content or kind_of(file) != XMP)
         if holding.name not in places.photos
         or ((wording := holding.wording(file, content)) and wording.digest in known)
     ]
-    return lifted(places, holding, files)
+    left = lifted(places, holding, files)
+    kept = [file for file in files if kind_of(file) == XMP and holding.name not in places.photos]
+    return replace(left, contents={**left.contents, **{f: holding.contents[f] for f in kept}})
 
 
 def moved_notes(

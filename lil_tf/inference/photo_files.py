@@ -8,6 +8,7 @@ from typing import Any
 from tqdm import tqdm
 
 from lil_tf.captions.results import Result
+from lil_tf.command import printable
 from lil_tf.inference.captioner import BATCH_SIZE, Captioner, PhotoDescription
 from lil_tf.vision.files import FoundPhoto
 from lil_tf.vision.shards import sources_of
@@ -77,8 +78,3 @@ def as_result(
         result["objects"] = list(map(asdict, found.objects))
         result["words"] = list(map(asdict, found.words))
     return result
-
-
-def printable(name: str) -> str:
-    """A file name on one line, with tabs and control characters spelled out."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in name)

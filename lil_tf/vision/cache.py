@@ -2,11 +2,9 @@
 
 import hashlib
 import logging
-import os
 from typing import Any
 
 import numpy as np
-import platformdirs
 
 from lil_tf import storage
 from lil_tf.errors import InputError
@@ -49,13 +47,13 @@ class FeatureCache:
     """Detections have a shelf of their own, which all backbones share."""
 
     def __init__(self, encoder: Encoder) -> None:
-        root = os.environ.get("LIL_TF_CACHE") or platformdirs.user_cache_dir("lil-tf")
+        root = storage.cache_folder()
         size = "" if encoder.detector_size == DETECTOR_SIZES[0] else f"-{encoder.detector_size}"
         detector = "whole-photo" if encoder.fast else f"detr-{DETECTOR.digest}{size}"
 
         def shelf(name: str) -> Shelf:
-            folder = storage.join(root, _VERSION, f"{detector}-{encoder.precision}", name)
-            return Shelf(None if root == "off" else folder)
+            own = f"{detector}-{encoder.precision}"
+            return Shelf(root and storage.join(root, _VERSION, own, name))
 
         self.detections = shelf("detections")
         self.vectors = shelf(f"{encoder.name}-{encoder.digest}")

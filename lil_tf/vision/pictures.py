@@ -8,27 +8,14 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from PIL import ExifTags, Image, TiffImagePlugin
+from PIL import ExifTags, Image
 
 from lil_tf.limits import MAX_PHOTO_BYTES, MAX_PHOTO_PIXELS
 from lil_tf.vision.colours import has_foreign_colours, in_srgb
 from lil_tf.vision.formats import ENOUGH_PIXELS, MAX_SIDE
 from lil_tf.vision.pixels import SIZE_LIMIT
+from lil_tf.vision.plugins import PLUGINS, PROFILED, is_deep_negative, tiff_bits
 
-# By a file's first bytes. Named here, not registered, which would change Pillow for the caller.
-_PLUGINS = [
-    ("AVIF", rb".{4}ftyp(avi[fs]|m[is]f1.{4,24}avi[fs])", "PIL.AvifImagePlugin:AvifImageFile"),
-    ("HEIC", rb".{4}ftyp(hei|hev|m[is]f1)", "pillow_heif:HeifImageFile"),
-    ("TIFF", rb"II[*+]\0|MM\0[*+]", f"{__name__}:_Tiff"),
-]
-# The graph decodes these, but knows nothing of colour profiles.
-_PROFILED = [
-    ("JPEG", rb"\xff\xd8\xff", "PIL.JpegImagePlugin:JpegImageFile"),
-    ("PNG", rb"\x89PNG", "PIL.PngImagePlugin:PngImageFile"),
-    ("WebP", rb"RIFF.{4}WEBPVP8X", "PIL.WebPImagePlugin:WebPImageFile"),
-]
-_BITS, _PHOTOMETRIC = ExifTags.Base.BitsPerSample, ExifTags.Base.PhotometricInterpretation
-_WHITE_IS_ZERO, _BLACK_IS_ZERO = 0, 1
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -45,22 +32,12 @@ class Unreadable(Exception):
     """Says what is wrong with one photo."""
 
 
-class _Tiff(TiffImagePlugin.TiffImageFile):
-    def _setup(self) -> None:
-        """Pillow refuses most deep greys whose white is zero, and gives the rest as they are."""
-        if negative := _is_deep_negative(self):
-            self.tag_v2[_PHOTOMETRIC] = _BLACK_IS_ZERO
-        super()._setup()
-        if negative:
-            self.tag_v2[_PHOTOMETRIC] = _WHITE_IS_ZERO
-
-
 def decodable(content: bytes) -> bytes:
     """The same bytes, unless they are HEIC, AVIF or TIFF, or their colours are not sRGB."""
-    if picture := _open(content, _PLUGINS):
+    if picture := _open(content, PLUGINS):
         return picture_bytes(picture)
     with suppress(Unreadable):  # The graph will say what is wrong.
-        if (picture := _open(content, _PROFILED)) and has_foreign_colours(picture):
+        if (picture := _open(content, PROFILED)) and has_foreign_colours(picture):
             _check_size(*picture.size)
             picture.draft(None, (ENOUGH_PIXELS, ENOUGH_PIXELS))  # As the graph reduces a JPEG.
             return picture_bytes(picture)
@@ -70,11 +47,11 @@ def decodable(content: bytes) -> bytes:
 def is_corrected(content: bytes) -> bool:
     """Whether a file is shown in other tones than it stores. Reads the header alone."""
     try:
-        picture = _open(content, _PLUGINS + _PROFILED)
+        picture = _open(content, PLUGINS + PROFILED)
     except Unreadable:
         return False
     return picture is not None and (
-        has_foreign_colours(picture) or _is_deep_negative(picture) or _tiff_bits(picture) == 12
+        has_foreign_colours(picture) or is_deep_negative(picture) or tiff_bits(picture) == 12
     )
 
 
@@ -173,7 +150,7 @@ def _eight_bits(deep: Image.Image) -> Image.Image:
     """Pillow would clip these to 255, which turns most of a 16-bit scan white."""
     values = np.asarray(deep)
     whites = {"I": (255, 65535), "F": (1, 255)}.get(deep.mode, (65535,))
-    whites = (4095,) if _tiff_bits(deep) == 12 else whites
+    whites = (4095,) if tiff_bits(deep) == 12 else whites
     white = next((white for white in whites if values.min() >= 0 and values.max() <= white), None)
     if white is None:
         raise Unreadable(
@@ -181,18 +158,10 @@ def _eight_bits(deep: Image.Image) -> Image.Image:
             "Scale them to 8 bits"
         )
     levels = np.round(values * np.float32(255 / white)).astype(np.uint8)
-    grey = Image.fromarray(255 - levels if _is_deep_negative(deep) else levels)
+    grey = Image.fromarray(255 - levels if is_deep_negative(deep) else levels)
     if "transparency" in deep.info:
         grey.putalpha(Image.fromarray(values != deep.info["transparency"]))
     return grey
-
-
-def _tiff_bits(picture: Image.Image) -> int:
-    return getattr(picture, "tag_v2", {}).get(_BITS, (0,))[0]
-
-
-def _is_deep_negative(picture: Any) -> bool:
-    return _tiff_bits(picture) > 8 and picture.tag_v2.get(_PHOTOMETRIC) == _WHITE_IS_ZERO
 
 
 def _turn(picture: Image.Image) -> Image.Transpose | None:

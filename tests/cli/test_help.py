@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-COMMANDS = "caption ui train prepare fit predict evaluate export server client"
+COMMANDS = "caption find ui train prepare fit predict evaluate export server client"
 HELP = """
 import sys
 from lil_tf.cli import main

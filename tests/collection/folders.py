@@ -10,6 +10,7 @@ from lil_tf.collection.destinations import Destinations
 from lil_tf.collection.holdings import TEXT
 from lil_tf.collection.learning import read_folder
 from lil_tf.collection.tables import Reading
+from lil_tf.settings import Decoding
 from lil_tf.vision.files import FoundPhoto, list_folder
 
 
@@ -66,14 +67,20 @@ def draft(collection, name, text="A draft", replace=False, confidence=0.5):
     return collection.draft(name, {TEXT: text, "confidence": confidence}, replace)
 
 
-def caption(folder, out=None, text="A draft of {}", confidence=0.25, **flags):
+def caption(folder, out=None, text="A draft of {}", confidence=0.25, keywords=(), **flags):
     """What `lil-tf caption` does, less the model. Returns the names that it captioned."""
     photos = [FoundPhoto(name, f"{folder}/{name}") for name in list_folder(str(folder)).photos]
+    guesses = {"keywords": list(keywords), "keyword_scores": [0.5] * len(keywords)}
+    flags.setdefault("decoding", Decoding(keywords=len(keywords)))
     saving = Destinations([str(folder)], photos, out and str(out), **flags)
     done = [
         photo.name
         for photo in saving.waiting
-        if saving.save(photo, result_of(photo.name, text.format(photo.name), confidence))
+        if saving.save(
+            photo,
+            result_of(photo.name, text.format(photo.name), confidence)
+            | (guesses if keywords else {}),
+        )
     ]
     saving.close()
     return done
@@ -91,3 +98,11 @@ def learnt(folder, encoding="utf-8", **columns):
         if isinstance(each, Caption) and each.reviewed is not False and each.photo in photos:
             found.setdefault(each.photo, []).append(each.text)
     return found
+
+
+def xmp_of(description):
+    return f"""<x:xmpmeta xmlns:x="adobe:ns:meta/">
+<r:RDF xmlns:r="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
+<r:Description r:about="" xmlns:dc="http://purl.org/dc/elements/1.1/"><dc:description><r:Alt>
+<r:li xml:lang="x-default">{description}</r:li></r:Alt></dc:description></r:Description>
+</r:RDF></x:xmpmeta>"""

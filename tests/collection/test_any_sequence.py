@@ -10,7 +10,17 @@ import pytest
 from lil_tf import documents
 from lil_tf.collection.collection import Collection, Correction
 from lil_tf.errors import InputError
-from tests.collection.folders import caption, draft, learnt, make, opened, rows, visible, write
+from tests.collection.folders import (
+    caption,
+    draft,
+    learnt,
+    make,
+    opened,
+    rows,
+    visible,
+    write,
+    xmp_of,
+)
 
 SEEDS = range(int(os.environ.get("LIL_TF_SEEDS", 4)))
 STEPS = 40
@@ -26,6 +36,7 @@ def _table(file, key="text", inside=""):
 FORMS = {
     "bare": {},
     "sidecars": {name[:-4] + ".txt": text for name, text in THEIRS.items()},
+    "xmp": {name + ".xmp": xmp_of(text) for name, text in THEIRS.items()},
     "jsonl": _table("metadata.jsonl"),
     "csv": _table("metadata.csv", "caption"),
     "splits": _table("metadata.jsonl", inside="train/") | _table("metadata.jsonl", inside="test/"),
@@ -93,10 +104,20 @@ class World:
         state = not seen.note.removed
         self.expect(self.removed, seen.name, state, lambda: page.set_removed(seen.name, state))
 
+    def tag(self):
+        page, seen = self.pick()
+        word = f"word{next(self.numbers)}"
+        step = page.change_keywords(seen.name, [word], seen.keywords[:1])
+        assert word in step.after.keywords
+        assert not set(seen.keywords[:1]) & set(step.after.keywords)
+
     def run_caption(self):
         folder = self.folder / self.random.choice(["", "", "train"])
         table = folder / ("metadata.csv" if self.form == "csv" else "metadata.jsonl")
-        where = self.random.choice([{"out": table}, {"sidecar": ".txt"}, {"sidecar": ".caption"}])
+        where = self.random.choice(
+            [{"out": table}, *({"sidecar": end} for end in (".txt", ".caption", ".xmp"))]
+        )
+        where["keywords"] = self.random.choice([[], ["fox", "owl"]])
         text, skip = self.words("Draft") + " of {}", self.random.random() < 0.7
         with suppress(InputError):  # It refuses to replace a person's.
             caption(folder, text=text, confidence=self.random.random(), skip_existing=skip, **where)
@@ -139,7 +160,7 @@ class World:
 
     def step(self):
         actions = [self.save, self.save, self.rewrite, self.remove, self.run_caption, self.edit]
-        action = self.random.choice([*actions, self.rename])
+        action = self.random.choice([*actions, self.rename, self.tag])
         self.writes_left = self.random.randrange(4) if self.random.random() < 0.3 else None
         try:
             action()

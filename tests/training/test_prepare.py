@@ -453,7 +453,7 @@ def test_raw_files_and_a_name_that_is_not_utf8_are_counted(run):
 
 def test_workers_may_run_at_once_and_outnumber_the_shards(run, monkeypatch):
     # It redirects the process's stderr for a moment, which threads cannot share.
-    monkeypatch.setattr("lil_tf.command._import_tensorflow_quietly", lambda: tf)
+    monkeypatch.setattr("lil_tf.command.load_tensorflow", lambda: None)
     run(out="alone")
     flags = [*FROM_PHOTOS.split(), "--out", "out", "--workers", "7", "--worker"]
     with ThreadPoolExecutor(7) as pool:
