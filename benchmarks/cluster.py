@@ -43,17 +43,16 @@ def main() -> None:
 
 
 def _speed(folder: Path, photos: str, rounds: int, flags: list[str]) -> dict[str, Any]:
-    """The rate leaves out a first round, in which the workers load the model."""
+    """A job of one round is taken off, for start-up. Results come in bursts, and are no clock."""
     os.environ["LIL_TF_CACHE"] = "off"
     paths = [os.path.abspath(photo.path) for photo in name_photos([photos])]
-    listing = _listing(folder, paths, (1 + rounds) * _ROUND)
+    listings = [_listing(folder, paths, count * _ROUND) for count in (1, 1 + rounds)]
     rates, seconds = [], []
     for workers in 1, 2:
         with loopback_cluster(workers, sorted(os.sched_getaffinity(0))) as cluster:
-            job = _caption(listing, cluster, flags)
-        times = [time for time, line in job.lines if line.startswith(str(folder))]
-        rates.append(rounds * _ROUND / (times[-1] - times[_ROUND - 1]))
-        seconds.append(job.seconds)
+            short, long = (_caption(listing, cluster, flags).seconds for listing in listings)
+        rates.append(rounds * _ROUND / (long - short))
+        seconds.append(long)
     return {"photos_a_second": rates, "ratio": rates[1] / rates[0], "whole_job_seconds": seconds}
 
 

@@ -11,7 +11,8 @@ import psutil
 
 from lil_tf.cluster.connection import LOCAL_NODE, on_loopback
 
-_HEAD = {
+_NODE: dict[str, Any] = LOCAL_NODE | {"node_ip_address": "127.0.0.1"}
+_HEAD: dict[str, Any] = {
     "num_cpus": 0,
     "no_monitor": True,
     "include_log_monitor": False,
@@ -25,13 +26,12 @@ def loopback_cluster(workers: int, cores: Sequence[int] = ()) -> Iterator[Any]:
     from ray.cluster_utils import Cluster
 
     with TemporaryDirectory() as folder, patch.dict(os.environ, RAY_TMPDIR=folder), on_loopback():
-        node = LOCAL_NODE | {"node_ip_address": "127.0.0.1"}
         cluster, allowed = Cluster(enable_token_auth=False), os.sched_getaffinity(0)
         try:
-            cluster.add_node(**_HEAD, **node)
+            cluster.add_node(**_HEAD, **_NODE)
             for number in range(workers):
                 os.sched_setaffinity(0, cores[number : number + 1] or allowed)  # It is inherited.
-                cluster.add_node(num_cpus=1, **node)
+                cluster.add_node(num_cpus=1, **_NODE)
                 os.sched_setaffinity(0, allowed)
             yield cluster
         finally:

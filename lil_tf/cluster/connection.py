@@ -3,6 +3,7 @@
 import logging
 import os
 import signal
+import socket
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -33,11 +34,8 @@ def on_loopback() -> Iterator[None]:
 @contextmanager
 def connected(address: str) -> Iterator[None]:
     """`address` is "local", "auto" or the head's HOST:PORT."""
-    if not address or "://" in address:
-        raise InputError(
-            f"--ray is {address!r}; it must be local, auto or the head's HOST:PORT. Run the "
-            "command on a node of the cluster, or through `ray job submit`."
-        )
+    if address not in ("local", "auto"):
+        _check_head(address)
     if not find_spec("ray"):
         raise InputError('--ray needs Ray: pip install "lil-tf[ray]"')
     import ray
@@ -60,3 +58,17 @@ def connected(address: str) -> Iterator[None]:
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, on_sigterm)  # Ray's own exits with another code.
         yield
+
+
+def _check_head(address: str) -> None:
+    """Ray itself goes on trying a wrong address for a quarter of an hour."""
+    host, _, port = address.rpartition(":")
+    if "/" in address or not host or not port.isdecimal() or int(port) >= 2**16:
+        raise InputError(
+            f"--ray is {address!r}; it must be local, auto or the head's HOST:PORT. Run the "
+            "command on a node of the cluster, or through `ray job submit`."
+        )
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), timeout=30).close()
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"no Ray head answers at {address}: {error}") from None

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import socket
 import subprocess
 import sys
 import tarfile
@@ -161,3 +162,10 @@ def test_a_worker_takes_more_cores_where_memory_is_short(nodes, cores):
 def test_a_wrong_use_is_explained(options, message):
     with pytest.raises(InputError, match=message):
         prepare(captions={"a.jpg": "A dog"}, images={"a.jpg": b"a"}, out="records", **options)
+
+
+def test_an_address_with_no_head_is_refused():
+    with socket.socket() as deaf, pytest.raises(InputError, match="no Ray head answers"):
+        deaf.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{deaf.getsockname()[1]}"
+        prepare(captions={"a.jpg": "A dog"}, images={"a.jpg": b"a"}, out="records", ray=address)
