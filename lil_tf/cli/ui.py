@@ -58,7 +58,9 @@ def _serve(flags: argparse.Namespace) -> None:
     with _listen(flags.host, flags.port) as listener, _albums(flags) as album_of:
         address, port = listener.getsockname()[:2]
         captioner = Captioner.load(flags.run, encoder_weights=flags.encoder_weights)
-        app = make_app(captioner, {flags.host, address}, album_of, flags.folder)
+        app = make_app(
+            captioner, {flags.host, address}, album_of, flags.folder, flags.run or [DEFAULT_RUN]
+        )
         logging.getLogger("werkzeug").setLevel(logging.WARNING)  # No line for each request.
         server = make_server(address, port, app, threaded=True, fd=listener.fileno())
         print(f"http://{f'[{address}]' if ':' in address else address}:{port}/", flush=True)

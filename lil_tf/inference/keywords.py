@@ -21,7 +21,8 @@ from lil_tf.text.word_forms import singulars
 NO_LEXICON = "needs a run with a lexicon, such as general or one that was trained from it"
 _TOKENS = 24
 # Chosen on val. Evidence is in the lexicon's deviations, and below 0 a word is a guess.
-_OBJECT_WEIGHT, _EVEN_CHANCE, _SPREAD = 0.2, 3.0, 2.0
+_OBJECT_WEIGHT, _USE_WEIGHT, _HEAD_START = 0.15, 1.5, 1.0
+_EVEN_CHANCE, _SPREAD = 3.0, 2.5
 
 
 class Keywords(NamedTuple):
@@ -67,7 +68,7 @@ def choose_keywords(
     lexicon, forms = ensemble.lexicon, _forms(ensemble.vocabulary)
     assert lexicon
     evidence = lexicon.fit(features.image) + _OBJECT_WEIGHT * lexicon.best_object_fit(features)
-    evidence += tf.math.log(expected_words(ensemble, features) + 1e-6)
+    evidence += _USE_WEIGHT * tf.math.log(expected_words(ensemble, features) + 1e-6) + _HEAD_START
     of_forms = tf.where(forms != PAD, tf.gather(evidence, forms, axis=1), IMPOSSIBLE)
     is_banned = tf.reduce_any(banned[..., None] == tf.range(len(ensemble.vocabulary)), axis=1)
     is_banned |= _may_show_a_person(features) & list(

@@ -34,6 +34,8 @@ class Entry:
     unreadable: str  # Why its caption cannot be read.
     altered: bool
     fingerprint: str
+    keywords: list[str]
+    dropped: list[str]  # Keywords that a person took off, which are not offered again.
     rank: float  # Lower comes first.
     time: int  # Lets the page pass over a reply that a later one has overtaken.
 
@@ -91,6 +93,10 @@ class Album:
         with self._collection.turn():
             return list(map(self._outcome, self._collection.save(corrections)))
 
+    def change_keywords(self, name: str, add: list[str], remove: list[str]) -> Outcome:
+        with self._collection.turn():
+            return self._outcome(self._collection.change_keywords(name, add, remove))
+
     def set_removed(self, name: str, removed: bool) -> Outcome:
         with self._collection.turn():
             return self._outcome(self._collection.set_removed(name, removed))
@@ -135,6 +141,8 @@ class Album:
             unreadable=holding.problem,
             altered=bool(note.earlier),
             fingerprint=note.photo,
+            keywords=holding.keywords,
+            dropped=note.dropped,
             rank=self._ranks.get(name, 0),
             time=time.time_ns() // 1000,
         )
@@ -145,12 +153,13 @@ class Album:
             return
         marks: Result = {"confidence": entry.confidence}
         marks |= {} if entry.reviewed is None else {"reviewed": entry.reviewed}
+        marks |= {"keywords": entry.keywords} if entry.keywords else {}
         rows = winner.content
         if isinstance(rows, str):
             rows = [
                 {
                     TEXT: entry.text
-                    if self.reading.columns.whole_sidecars
+                    if self.reading.columns.whole_sidecars or not winner.has_lines
                     else entry.text.split("\n")
                 }
             ]

@@ -2,8 +2,9 @@
 
 import base64
 import io
+import re
 import secrets
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -13,10 +14,10 @@ from werkzeug.exceptions import HTTPException
 from lil_tf.captions.results import caption_problem
 from lil_tf.captions.text_file import as_text
 from lil_tf.collection.collection import Correction
-from lil_tf.collection.holdings import kind_of
+from lil_tf.collection.holdings import kind_of, one_line
 from lil_tf.errors import InputError
 from lil_tf.inference.captioner import Captioner, PhotoDescription
-from lil_tf.limits import MAX_PHOTO_BYTES
+from lil_tf.limits import MAX_KEYWORD_CHARACTERS, MAX_PHOTO_BYTES
 from lil_tf.review.album import Album
 from lil_tf.review.downloads import DOWNLOADS, download
 from lil_tf.review.guards import guard
@@ -36,13 +37,14 @@ def make_app(
     hosts: Collection[str],
     album_of: Callable[[str], Album],
     folder: str | None = None,
+    runs: Sequence[str] = (),
 ) -> Flask:
     """`album_of` gives a browser's album. `folder` names it, if it outlasts the server."""
     app = Flask(__name__)
     app.config["MAX_CONTENT_LENGTH"] = MAX_PHOTO_BYTES
     guard(app, hosts)
     _explain_errors(app)
-    describer = Describer(captioner)
+    describer = Describer(captioner, runs if folder else None)
 
     def album() -> Album:
         own = album_of(request.cookies.get(_COOKIE, ""))
@@ -63,6 +65,7 @@ def make_app(
             render_template(
                 "page.html",
                 lengths=captioner.lengths,
+                can_search=captioner.has_lexicon,
                 folder=folder,
                 downloads=DOWNLOADS,
                 max_bytes=MAX_PHOTO_BYTES,
@@ -104,7 +107,12 @@ def make_app(
         result = {"caption": found.caption, "confidence": found.confidence}
         return {
             "outcomes": [album().draft(name, length, result, _field("replace", bool))],
-            "seen": {"length": length, "objects": found.objects, **_caption(found)},
+            "seen": {
+                "length": length,
+                "objects": found.objects,
+                "keywords": found.keywords,
+                **_caption(found),
+            },
         }
 
     @app.post("/photos/save")
@@ -131,6 +139,20 @@ def make_app(
             text, request.args.get("was"), reviewed=False, sidecar=kind_of(file)
         )
         return {"outcomes": album().save({name: correction})}
+
+    @app.post("/photos/keywords")
+    def change_keywords() -> _Reply:
+        add, remove = _field("add", list), list(map(str, _field("remove", list)))
+        return {
+            "outcomes": [
+                album().change_keywords(named_photo()[0], list(map(_keyword, add)), remove)
+            ]
+        }
+
+    @app.post("/photos/search")
+    def search() -> _Reply:
+        (photos, unknown), left = describer.search(album().folder, _field("words", str))
+        return {"names": [name for name, _ in photos], "unknown": unknown, "left": left}
 
     @app.post("/photos/remove")
     def remove_photo() -> _Reply:
@@ -186,6 +208,13 @@ def _caption_text(text: str) -> str:
     if problem := caption_problem(text) if text.strip() else "is empty":
         abort(400, f"the caption {problem}")
     return text.replace("\r\n", "\n").replace("\r", "\n").strip()
+
+
+def _keyword(word: Any) -> str:
+    text = one_line(word) if isinstance(word, str) else ""
+    if not 0 < len(text) <= MAX_KEYWORD_CHARACTERS or re.search(r"[,\0-\x1f\ud800-\udfff]", text):
+        abort(400, f"a keyword is text of up to {MAX_KEYWORD_CHARACTERS} characters, with no comma")
+    return text
 
 
 def _caption(found: PhotoDescription) -> _Reply:

@@ -35,7 +35,7 @@ def captioner(run):
         (showing(fox=1, waterfall=0.9, café=0.8), {"keywords": 2}, ("fox", "waterfall")),
         (showing(fox=1, waterfall=0.9), {"keywords": 0}, ()),
         (showing(fox=1, waterfall=0.9), {"ban": "Foxes"}, ("waterfall",)),
-        (showing(puppy=1, owl=0.1), {}, ("puppy",)),
+        (showing(puppy=1, owl=0.03), {}, ("puppy",)),
         (showing(idiot=1, running=1, owl=1), {}, ("owl",)),
         (showing({"owl": 1}, owl=0.9, café=1), {}, ("owl", "café")),
         (showing(monkey=1, owl=0.9), {}, ("monkey", "owl")),

@@ -22,6 +22,7 @@ class FakeCaptioner:
     """Reads a photo's number from its red, and is that many per cent sure. 0 has no objects."""
 
     lengths = ("any", "short", "long")
+    has_lexicon = False
 
     def __init__(self):
         self.encoded, self.failure = 0, None
@@ -37,7 +38,7 @@ class FakeCaptioner:
             except OSError:
                 yield "not a photo"
 
-    def stream(self, photos, objects, length):
+    def stream(self, photos, objects, length, keywords):
         for number in photos:
             caption = caption_of(number, length)
             found = [DetectedObject("dog", 0.9, box, "a <b>dog</b>") for box in BOXES if number]
@@ -46,7 +47,12 @@ class FakeCaptioner:
                 for slot, text in enumerate(["Dog", "<b>"])
             ]
             yield SimpleNamespace(
-                error=None, caption=caption, objects=found, words=words, confidence=number / 100
+                error=None,
+                caption=caption,
+                objects=found,
+                words=words,
+                confidence=number / 100,
+                keywords=(),
             )
 
 

@@ -3,6 +3,7 @@
 import { isOpen } from "./album.js";
 import { byId, counted, element, keepingView, setText, toast } from "./dom.js";
 import { Editor } from "./editor.js";
+import { Keywords } from "./keywords.js";
 import { isTapOnObject, placePins, showObjects, tie } from "./objects.js";
 import { accept, save, setRemoved } from "./saving.js";
 import { urlOf } from "./server.js";
@@ -17,6 +18,7 @@ export class Card {
     Object.assign(this, { photo, list });
     this.node = byId("card").content.firstElementChild.cloneNode(true);
     this.editor = new Editor(this);
+    this.keywords = new Keywords(this);
     this.part(".name").id = `name-${++made}`;
     this.node.setAttribute("aria-labelledby", `name-${made}`);
     this.listen();
@@ -109,6 +111,7 @@ export class Card {
     keepingView(() => {
       this.showControls();
       this.showCaption();
+      this.keywords.show();
       this.showOthers();
       this.showPhoto();
     });

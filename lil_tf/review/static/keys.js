@@ -29,6 +29,7 @@ export function listenToKeys(list) {
     u: press("undo"),
     g: press("grid"),
     f: press("find"),
+    "/": () => byId("words")?.select(),
   };
   const inGrid = { " ": onCard(list, (card) => card.tick()), "Shift+Enter": press("accept-all") };
 

@@ -24,6 +24,7 @@ export class List {
   constructor() {
     Object.assign(this, { photos: [], cards: new Map(), start: 0, current: null, found: () => true });
     this.places = new Map(); // Where photos were that have been taken off.
+    this.ranks = null; // By name, during a search.
     this.query = new URLSearchParams(location.search);
     for (const [id, choices] of Object.entries({ show: FILTERS, sort: ORDERS })) {
       if (Object.hasOwn(choices, this.query.get(id))) byId(id).value = this.query.get(id);
@@ -45,11 +46,11 @@ export class List {
   }
 
   belongs(photo) {
-    return FILTERS[byId("show").value](photo) && this.found(photo);
+    return FILTERS[byId("show").value](photo) && this.found(photo) && (this.ranks?.has(photo.name) ?? true);
   }
 
   chosen() {
-    const key = ORDERS[byId("sort").value];
+    const key = this.ranks ? (photo) => this.ranks.get(photo.name) : ORDERS[byId("sort").value];
     return album.photos.filter((photo) => this.belongs(photo)).sort((a, b) => key(a) - key(b));
   }
 
@@ -65,6 +66,7 @@ export class List {
   }
 
   showAll() {
+    byId("search")?.reset();
     byId("show").value = "all";
     byId("sort").value = "added";
     this.arrange();

@@ -9,6 +9,7 @@ import { List } from "./list.js";
 import { placePins } from "./objects.js";
 import { listenToFinder } from "./replace.js";
 import { accept, showRefusals } from "./saving.js";
+import { listenToSearch } from "./search.js";
 import { isSaving } from "./server.js";
 import { add, isOlderDraft, isWaiting, look, progress, retry, rewrite, startWork } from "./work.js";
 
@@ -113,6 +114,7 @@ async function open() {
   recallActions();
   listenToKeys(list);
   listenToFinder(list);
+  listenToSearch(list);
   listenForDownloads();
   list.open();
 }
