@@ -37,7 +37,7 @@ def _fill(folder: Path, names: list[str], run: str) -> None:
     captioner = Captioner.load(run)
     finder = Finder(str(folder), [run], lambda: captioner)
     size = (_SEEN, 1, captioner.runs[0].feature_size)
-    whole = np.float32([[0, 0, 1, 1]]), np.ones(1, np.float32), np.zeros(1, np.int32)
+    whole = np.array([[0, 0, 1, 1]], "f4"), np.ones(1, np.float32), np.zeros(1, np.int32)
     vectors = np.random.default_rng(0).normal(size=size).astype(np.float32)
     made_up = [PhotoFeatures(own[0], own, *whole) for own in vectors]
     sights = seeing.see(captioner, finder.index.space, made_up)

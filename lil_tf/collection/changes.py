@@ -1,7 +1,7 @@
 """What each action makes of a photo's `Holding`. Nothing here touches a file."""
 
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -274,7 +274,7 @@ def _with_former(holding: Holding, wordings: list[Wording]) -> list[str]:
 
 def _with(
     holding: Holding,
-    contents: dict[str, Content | None] | dict[str, Content] | None = None,
+    contents: Mapping[str, Content | None] | None = None,
     **note: Any,
 ) -> Holding:
     """None deletes a file's content."""

@@ -83,7 +83,7 @@ class Packet:
             raise InputError(f"{path} is not valid XML: {error.msg}. Mend or move it.") from None
         if self._root.getroottree().docinfo.doctype:
             raise InputError(f"{path} has a DOCTYPE, which could declare entities. Take it out.")
-        self._rdf = next(self._root.iter(_tag("rdf:RDF")), None)
+        self._rdf: Any = next(self._root.iter(_tag("rdf:RDF")), None)
         if self._rdf is None:
             raise InputError(f"{path} is not XMP: it has no rdf:RDF. Mend or move it.")
 

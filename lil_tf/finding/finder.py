@@ -24,7 +24,7 @@ from lil_tf.vision.files import list_folder
 if TYPE_CHECKING:
     from lil_tf.inference.captioner import Captioner
 
-_VERSION = 1  # Raise it when a change to `space` or to the features changes what an index holds.
+_VERSION = 2  # Raise it when a change to `space` or to the features changes what an index holds.
 
 _log = logging.getLogger("lil_tf")
 
@@ -60,7 +60,8 @@ class Finder:
         if self._index is None:
             captioner, seeing = self._model()
             run = stamps("", list(map(as_root, seeing.files_of(captioner))))
-            self._index = Index(*seeing.empty_space(captioner), run)
+            space, no_photos = seeing.empty_space(captioner)
+            self._index = Index(space, no_photos, run, seeing.digest_of(captioner))
         return self._index
 
     def update(self, seconds: float = math.inf, progress: bool = False) -> int:
@@ -75,6 +76,13 @@ class Finder:
         new = {
             n: own for n, own in photos.items() if n not in index.photos and n not in index.failed
         }
+        if new:
+            captioner, seeing = self._model()
+            if index.model != seeing.digest_of(
+                captioner
+            ):  # It was trained anew under an open page.
+                self._index = None
+                return self.update(seconds, progress)
         try:
             if state != index.texts_from:
                 changed = True
@@ -86,7 +94,7 @@ class Finder:
 
     def search(self, words: str, like: Any = None, top: int | None = None) -> Ranking:
         """`like` is a photo in any form that `Captioner` takes."""
-        index, unknown = self.index, []
+        index, unknown = self.index, list[str]()
         names, scores = list(index.photos), []
         left_out = set(index.removed)
         if words.strip():
@@ -141,14 +149,14 @@ class Finder:
         return len(list(waiting))
 
     def _vector_of(self, photo: Any) -> np.ndarray:
-        captioner, seeing = self._model()
         is_path = isinstance(photo, str | os.PathLike)
         if is_path and documents.is_folder(os.fspath(photo)):
             raise InputError(f"--like {photo} is a folder; it must be a photo")
-        (features,) = captioner.encode([photo])
+        (features,) = self._load().encode([photo])
         if isinstance(features, str):
             raise InputError(f"--like {photo if is_path else 'this photo'}: {features}")
-        sights = seeing.see(captioner, self.index.space, [features])
+        space = self.index.space
+        sights = space.see(features.image[None], np.zeros([1, len(space.words)]))
         return unit(sights.vectors[0].astype(np.float32))
 
     def _model(self) -> tuple["Captioner", Any]:

@@ -21,6 +21,7 @@ class Index:
     space: Space
     sights: Sights
     run: Stamps  # Of the run's files, by path.
+    model: str  # A digest of its weights.
     photos: Stamps = field(default_factory=dict)  # In the order of `sights`.
     failed: dict[str, Any] = field(default_factory=dict)  # A photo's stamp, and what is wrong.
     texts: dict[str, str] = field(default_factory=dict)  # People's captions and keywords,

@@ -1,6 +1,7 @@
 """The part of finding that runs the model."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import islice
 
 import numpy as np
@@ -11,6 +12,7 @@ from lil_tf.features import PhotoFeatures, stack
 from lil_tf.finding.space import Sights, Space
 from lil_tf.inference.captioner import Captioner, Photos
 from lil_tf.inference.keywords import NO_LEXICON
+from lil_tf.models.catalog import get_weights, weights_digest
 from lil_tf.models.runs import DESCRIPTION, WEIGHTS
 
 _BATCH = 16
@@ -18,6 +20,11 @@ _BATCH = 16
 
 def files_of(captioner: Captioner) -> list[str]:
     return [storage.join(r.folder, file) for r in captioner.runs for file in (DESCRIPTION, WEIGHTS)]
+
+
+@lru_cache(1)
+def digest_of(captioner: Captioner) -> str:
+    return "".join(weights_digest(get_weights(run.model)) for run in captioner.runs)
 
 
 def empty_space(captioner: Captioner) -> tuple[Space, Sights]:

@@ -54,7 +54,7 @@ class Space(NamedTuple):
         return Sights(
             (vectors * scale).astype(np.float16),
             -_CROWDING * crowding,
-            likely.astype(np.int32),
+            likely.astype(np.min_scalar_type(len(self.words))),
             gains.astype(np.float16),
         )
 
@@ -63,7 +63,7 @@ class Space(NamedTuple):
         words = self.vectors[list(ids)].astype(np.float32)
         fits = sights.vectors.astype(np.float32, copy=False) @ words.T + sights.offsets[:, None]
         for column, word in enumerate(ids):
-            photos, places = np.nonzero(sights.likely == word)
+            photos, places = divmod(np.flatnonzero(sights.likely == word), sights.likely.shape[1])
             fits[photos, column] += sights.gains[photos, places]
         return fits
 

@@ -16,7 +16,7 @@ from lil_tf.limits import MAX_KEYWORDS
 from lil_tf.text.object_words import PERSON
 from lil_tf.text.unfit_keywords import insults_a_person, is_unfit
 from lil_tf.text.vocabulary import END, PAD, START, Vocabulary
-from lil_tf.text.word_forms import singulars
+from lil_tf.text.word_forms import one_spelling, singulars
 
 NO_LEXICON = "needs a run with a lexicon, such as general or one that was trained from it"
 _TOKENS = 24
@@ -103,7 +103,7 @@ def _forms(vocabulary: Vocabulary) -> np.ndarray:
     nouns = defaultdict(list)
     for index in np.flatnonzero(usable):
         if not is_unfit(word := vocabulary.words[index]):
-            nouns[root(word)].append(index)
+            nouns[one_spelling(root(word))].append(index)
     width = max(map(len, nouns.values()), default=1)
     table = np.full([max(len(nouns), MAX_KEYWORDS), width], PAD, np.int32)
     for row, ids in zip(table, nouns.values(), strict=False):

@@ -27,11 +27,17 @@ _EMPTY = """
     foreground front group half image item kind lot middle midst nothing number object one pair
     part photo photograph pic picture piece place position row scene section selection series set
     shot side size someone something sort stuff thing time top type variety view way
-    two three four five six seven eight nine ten hundred
+    two three four five six seven eight nine ten hundred dining living
+"""
+# Slips that are common enough in captions to be in a vocabulary.
+_MISSPELT = """
+    airplaine ans buss cel childs dinning freez fridgerator frisbe frisby frizbee int mans mens mote
+    motorcyle neath ofa peopl propellor restaraunt sandwhich skiier skiies skiis surboard teir thats
+    ther wit womans
 """
 # Right of an animal, and an insult if a model says it of a person.
 _ANIMALS = "ape baboon chick chimp chimpanzee gorilla hog macaque monkey orangutan pig primate"
-_UNFIT = frozenset((_GUESSES + _INSULTS + _EMPTY).split())
+_UNFIT = frozenset((_GUESSES + _INSULTS + _EMPTY + _MISSPELT).split())
 
 
 def is_unfit(word: str) -> bool:

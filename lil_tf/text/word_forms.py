@@ -8,6 +8,7 @@ _IRREGULAR = dict(
     geese:goose mice:mouse oxen:ox cacti:cactus fungi:fungus busses:bus skies:sky leaves:leaf
     """.split()  # noqa: SIM905
 )
+_SPELLINGS = {"doughnut": "donut", "racquet": "racket", "yoghurt": "yogurt", "barbeque": "barbecue"}
 _ENDINGS = [
     (r"(?<=.[^s])s$", ""),
     (r"(?<=[a-z])(s|x|z|ch|sh|o)es$", r"\1"),
@@ -23,6 +24,10 @@ def singulars(word: str) -> list[str]:
     if word in _IRREGULAR:
         return [_IRREGULAR[word]]
     return [re.sub(ending, new, word) for ending, new in _ENDINGS if re.search(ending, word)]
+
+
+def one_spelling(word: str) -> str:
+    return _SPELLINGS.get(word, word).replace("-", "")
 
 
 def forms_of(word: str) -> list[str]:
