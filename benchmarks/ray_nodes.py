@@ -16,7 +16,10 @@ _HEAD: dict[str, Any] = {
     "num_cpus": 0,
     "no_monitor": True,
     "include_log_monitor": False,
-    "_system_config": {"health_check_period_ms": 300},  # To notice a killed node sooner.
+    "_system_config": {
+        "health_check_period_ms": 300,  # To notice a killed node sooner.
+        "worker_niceness": 0,  # At Ray's 15, whatever else is running starves the workers.
+    },
 }
 
 

@@ -50,6 +50,7 @@ def _caption(flags: argparse.Namespace) -> int:
     model = {name: getattr(flags, name) for name in ("run", "encoder_weights", "precision", "fast")}
     # With Ray too, so that a wrong run or option is refused before any worker starts.
     outcomes = outcomes_of(Captioner.load(**model), job.waiting, **options)
+    stdout = sys.stdout  # While Ray runs, that name stands for stderr.
     with ExitStack() as stack:
         if flags.ray is not None and job.waiting:
             stack.enter_context(connected(flags.ray))
@@ -63,7 +64,7 @@ def _caption(flags: argparse.Namespace) -> int:
             lines[0] += "\t" + ", ".join(result["keywords"]) if flags.keywords else ""
             lines += [f"\t{each['label']}\t{each['phrase']}" for each in result.get("objects", [])]
             with tqdm.external_write_mode():
-                print(*lines, sep="\n", flush=True)
+                print(*lines, sep="\n", file=stdout, flush=True)
     return job.exit_code
 
 

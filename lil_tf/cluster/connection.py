@@ -4,9 +4,10 @@ import logging
 import os
 import signal
 import socket
+import sys
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from importlib.util import find_spec
 from typing import Any
 from unittest.mock import patch
@@ -33,7 +34,7 @@ def on_loopback() -> Iterator[None]:
 
 @contextmanager
 def connected(address: str) -> Iterator[None]:
-    """`address` is "local", "auto" or the head's HOST:PORT."""
+    """`address` is "local", "auto" or the head's HOST:PORT. Meanwhile, `print` goes to stderr."""
     if address not in ("local", "auto"):
         _check_head(address)
     if not find_spec("ray"):
@@ -47,6 +48,7 @@ def connected(address: str) -> Iterator[None]:
     options: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": False}
     with ExitStack() as stack:
         stack.enter_context(patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"))
+        stack.enter_context(redirect_stdout(sys.stderr))  # Ray prints its notices of lost nodes.
         if address == "local":
             stack.enter_context(on_loopback())
             options |= LOCAL_NODE | {"_node_ip_address": "127.0.0.1"}

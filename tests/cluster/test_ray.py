@@ -102,6 +102,7 @@ def test_a_node_killed_mid_job_changes_no_result(photos, done_first):
         wait_until(lambda: printed() >= done_first and caught_at_work(victim), job)
         kill(processes_of(victim))
         assert job.wait(PATIENCE) == 1
+    assert printed() == photos  # Ray's notices are not among the captions.
     assert "skipped gone.jpg" in Path("stderr").read_text()
     assert_same("ray.parquet")
 
