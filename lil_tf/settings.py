@@ -17,6 +17,7 @@ PathLike = str | os.PathLike[str]
 DEFAULT_RUN = "general"
 STYLES = ("written", "sentence", "lower")
 DETECTOR_SIZES = (384, 256)  # Pixels a side. The first is that of records and runs that name none.
+SCOPES = ("subject", "style")
 SIDECARS = (".txt", ".caption")
 XMP = ".xmp"
 FOUND_PHOTOS = 20

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import lil_tf
 from lil_tf.command import Parser, given, run_command, whole_number
-from lil_tf.settings import DEFAULT_RUN, add_encoder_weights_flag, add_precision_flag
+from lil_tf.settings import DEFAULT_RUN, SCOPES, add_encoder_weights_flag, add_precision_flag
 from training.caption_flags import add_caption_flags
 
 
@@ -24,6 +24,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         help="(default: the folder's metadata.jsonl, or a .txt file beside each photo)",
     )
     add("--init-from", metavar="RUN", help=f"the model to start from (default: {DEFAULT_RUN})")
+    add(
+        "--scope",
+        choices=SCOPES,
+        help="whether the lesson is for photos like these, or for all (default: by how they vary)",
+    )
     add("--epochs", type=whole_number, metavar="N", help="(default: what suits the data)")
     add("--learning-rate", type=float, metavar="X", help="(default: what suits the data)")
     add_encoder_weights_flag(parser)

@@ -1,9 +1,11 @@
 """lil_tf.train"""
 
+import logging
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from lil_tf import storage
 from lil_tf.api.fitting import fit
 from lil_tf.api.preparing import photo_source
 from lil_tf.captions.columns import ColumnFlags
@@ -13,14 +15,21 @@ from lil_tf.data.preparation import write_records
 from lil_tf.data.records import Records
 from lil_tf.data.splits import lasting_splits
 from lil_tf.errors import InputError
+from lil_tf.features import PhotoFeatures
 from lil_tf.locks import exclusive
 from lil_tf.models.runs import load_run
-from lil_tf.settings import DEFAULT_RUN, PathLike, Training, from_keywords, listed
+from lil_tf.settings import DEFAULT_RUN, SCOPES, PathLike, Training, from_keywords, listed
 from lil_tf.teaching.home import Home
-from lil_tf.teaching.recipe import min_count_for, settings_for
+from lil_tf.teaching.memories import memories_for
+from lil_tf.teaching.recipe import is_foreign, min_count_for, recipe_for
+from lil_tf.teaching.rehearsal import with_rehearsal
+from lil_tf.teaching.retention import inherit_calibration, said_of
+from lil_tf.teaching.scope import Scope
 from lil_tf.teaching.verdict import judge
 from lil_tf.trainer.validation import calibrate_on_test
 from lil_tf.vision.contents import PhotoSource
+
+_log = logging.getLogger("lil_tf")
 
 
 def train(
@@ -35,6 +44,7 @@ def train(
     caption_column: str | Sequence[str] = (),
     split_column: str | None = None,
     whole_sidecars: bool = False,
+    scope: str | None = None,
     encoder_weights: PathLike | None = None,
     precision: str = "float32",
     **settings: Any,
@@ -44,9 +54,12 @@ def train(
     `settings` are flags of training, such as epochs=10, in place of those that suit the data.
     Returns the model's folder as "run", the "verdict" ("better", "worse", "no better" or "too few
     photos"), CIDEr "before" and "after", how many photos were "held_out" and "encoded", "examples",
+    the share of other photos whose subject is "kept" (None if that is not known),
     and the command's "summary".
     """
     from_keywords(settings, Training)  # A wrong one is refused before any photo is encoded.
+    if scope not in (None, *SCOPES):
+        raise InputError(f"--scope is {scope!r}; it must be {' or '.join(SCOPES)}")
     if captions is None:
         if isinstance(photos, Mapping):
             raise InputError("photos in memory need captions")
@@ -66,14 +79,30 @@ def train(
             plan, source, home.records, min_count=min_count, style=style, overwrite=True
         )
         records = Records.open(home.records)
-        chosen = settings_for(records, parent) | {
-            k: v for k, v in settings.items() if v is not None
-        }
-        if not home.holds(lesson := home.lesson_of(records, parent, chosen)):
-            fit(data=home.records, out=home.workshop(lesson), init_from=init_from, **chosen)
-            calibrate_on_test(home.workshop(lesson), records, parent.calibration)
+        foreign = is_foreign(records, parent)
+        memories = None if foreign else memories_for(parent)
+        others: list[PhotoFeatures] = []
+        reach = None
+        if memories:
+            reach = Scope.of(list(records.read("train")), parent, memories.rehearsed, scope)
+            _log.info(reach.explanation)
+            others = reach.far(memories.checked)
+        chosen, repeats = recipe_for(records, foreign, reach, settings)
+        before = said_of(parent, others)
+
+        lesson = home.lesson_of(records, parent, chosen | ({"scope": scope} if memories else {}))
+        if not home.holds(lesson):
+            data, workshop = records, home.workshop(lesson)
+            if memories and reach:
+                folder = storage.join(workshop, "records")
+                data = with_rehearsal(records, parent, reach, memories.rehearsed, repeats, folder)
+            fit(data=data.folder, out=workshop, init_from=init_from, **chosen)
+            if others and parent.calibration:
+                inherit_calibration(workshop, parent.calibration, records, others, before)
+            else:
+                calibrate_on_test(workshop, records, parent.calibration)
             home.adopt(lesson)
         images = None if isinstance(photos, Mapping) else os.fspath(photos)
-        outcome = judge(records, parent, home, images)
+        outcome = judge(records, parent, home, images, others, before)
     summary = f"{prepared}\n\n{outcome['summary']}"
     return {"run": home.folder, "encoded": source.encoded, **outcome, "summary": summary}

@@ -1,17 +1,28 @@
 """Fine-tuning settings for so many captions. docs/training.md says what they achieve."""
 
+import logging
 import math
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from lil_tf.data.plan import PlannedPhoto
 from lil_tf.data.records import Records
 from lil_tf.data.word_counts import coverage
 from lil_tf.models.runs import Run
+from lil_tf.teaching.scope import Scope
 
 _FAMILIAR = 0.5  # With less of their words known, captions are taken for another language.
+_FEWEST_FOREIGN = 2000
 _FEWEST_STEPS = 160  # Half as many leave a fixed frame half learnt; more learn the photos by heart.
+_REHEARSALS = 4  # Epochs, where the taught captions are few and are repeated within each.
+_FEWEST_SHOWN = 1500  # A subject's captions, over all epochs.
+_SHOWN_IN_A_FRAME = 8  # Times, each.
+
+
+class Recipe(NamedTuple):
+    settings: dict[str, Any]
+    repeats: int = 1  # Of each taught caption, in an epoch.
 
 
 def min_count_for(photos: Sequence[PlannedPhoto]) -> int:
@@ -20,17 +31,40 @@ def min_count_for(photos: Sequence[PlannedPhoto]) -> int:
     return 1 if captions < 2000 else 2 if captions < 10_000 else 4
 
 
-def settings_for(records: Records, parent: Run) -> dict[str, Any]:
-    photos = [record.words for record in records.read("train")]
-    words = Counter(word for photo in photos for caption in photo for word in caption)
-    foreign = coverage(parent.vocabulary, words) < _FAMILIAR
-    captions = sum(map(len, photos))
+def is_foreign(records: Records, parent: Run) -> bool:
+    """Warns, if so few captions in another language cannot teach its grammar."""
+    captions = [words for photo in records.read_words("train") for _, words in photo]
+    known = coverage(parent.vocabulary, Counter(word for words in captions for word in words))
+    if known < _FAMILIAR and len(captions) < _FEWEST_FOREIGN:
+        logging.getLogger("lil_tf").warning(
+            f"Warning: the model knows {known:.0%} of these captions' words, so they seem to be in "
+            f"another language. That takes thousands of captions, and here are {len(captions):,}."
+        )
+    return known < _FAMILIAR
+
+
+def recipe_for(
+    records: Records, foreign: bool, scope: Scope | None, asked: dict[str, Any]
+) -> Recipe:
+    """`scope` is None if nothing is rehearsed."""
+    captions = sum(shard.captions for shard in records.shards("train"))
     batch_size = 16 if captions < 1000 else 32 if captions < 4000 else 128
     epochs = (12 if captions < 1000 else 8 if captions < 10_000 else 6) * (2 if foreign else 1)
-    return {
+    settings = {
         "batch_size": batch_size,
         "epochs": max(epochs, math.ceil(_FEWEST_STEPS / math.ceil(captions / batch_size))),
         "learning_rate": 4e-3 if foreign else 2e-3,
         "dropout": 0.3,
         "careful": False if foreign else None,
     }
+    repeats, asked = 1, {name: value for name, value in asked.items() if value is not None}
+    if scope:
+        settings |= {"object_dropout": 0.15, "epochs": epochs}
+        shown = max(epochs, _FEWEST_STEPS * batch_size / captions)
+        if not scope.rewords:
+            settings |= {"batch_size": max(batch_size, 32), "learning_rate": 1e-3, "dropout": 0.1}
+            # The rehearsed captions teach a frame too, so the taught ones need little practice.
+            shown = _SHOWN_IN_A_FRAME if scope.everywhere else max(epochs, _FEWEST_SHOWN / captions)
+        if captions < 1000 and "epochs" not in asked:
+            settings["epochs"], repeats = _REHEARSALS, math.ceil(shown / _REHEARSALS)
+    return Recipe(settings | asked, repeats)

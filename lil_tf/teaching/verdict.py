@@ -1,6 +1,7 @@
-"""Is the taught model better? Scores it and its parent on the held-out photos, and says so."""
+"""Is the taught model better? Scores it and its parent on held-out photos and on others."""
 
 import shlex
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -14,28 +15,38 @@ from lil_tf.evaluation.matching import match
 from lil_tf.evaluation.references import of_records
 from lil_tf.evaluation.report import write_report
 from lil_tf.evaluation.tally import Estimate
-from lil_tf.inference.captioner import Captioner
+from lil_tf.features import PhotoFeatures
+from lil_tf.inference.captioner import Captioner, PhotoDescription
 from lil_tf.inference.photo_files import as_result
 from lil_tf.models.runs import Run, load_run
 from lil_tf.settings import PLAIN_KIND
 from lil_tf.teaching.home import Home
+from lil_tf.teaching.retention import ENOUGH_KEPT, said_of, share_kept
 
 _FEWEST_TO_TELL = 15
 _EXAMPLES = 3
 _VERDICTS = {
-    "better": "The new model is better.",
-    "worse": "The new model is worse than the one that it started from.",
+    "better": "On photos like yours, the new model is better.",
+    "worse": "On photos like yours, the new model is worse than the one that it started from.",
     "no better": "The new model is no better, as far as these photos can show.",
     "too few photos": f"Too few photos were held out to tell: that takes {_FEWEST_TO_TELL}, or "
     "about 100 captioned photos.",
 }
 
 
-def judge(records: Records, parent: Run, home: Home, images: str | None) -> dict[str, Any]:
+def judge(
+    records: Records,
+    parent: Run,
+    home: Home,
+    images: str | None,
+    others: Sequence[PhotoFeatures],
+    before: Sequence[PhotoDescription],
+) -> dict[str, Any]:
+    """`before` is what the parent says of the `others`, which may be none."""
     outcome: dict[str, Any] = {"held_out": 0, "before": None, "after": None, "examples": []}
-    verdict, lines = "too few photos", []
+    verdict, lines, taught = "too few photos", [], load_run(home.folder)
     if "test" in records.splits:
-        runs = {"before": parent, "after": load_run(home.folder)}
+        runs = {"before": parent, "after": taught}
         with suppress(InputError):  # There is none, or it reads another encoder's features.
             (previous := load_run(home.previous)).check_features(records, records.folder)
             runs["previous"] = previous
@@ -50,10 +61,26 @@ def judge(records: Records, parent: Run, home: Home, images: str | None) -> dict
         outcome |= {name: score and score.value for name, score in scores.items()}
         outcome |= {"held_out": len(matched.photos), "examples": _examples(comparison)}
         gain = comparison.differences["after"]["before"]["all"]["CIDEr"]
-        verdict = _verdict(gain) if gain and len(matched.photos) >= _FEWEST_TO_TELL else verdict
+        # A fall that is clear even in a few photos is reason enough for doubt.
+        if gain and (len(matched.photos) >= _FEWEST_TO_TELL or _verdict(gain) == "worse"):
+            verdict = _verdict(gain)
         lines = _describe(outcome, gain) + [f"Report: {storage.join(home.report, 'index.html')}"]
-    lines += [_VERDICTS[verdict], f"Use it: lil-tf caption --run {shlex.quote(home.folder)} PHOTOS"]
-    return outcome | {"verdict": verdict, "summary": "\n".join(lines)}
+    lines.append(_VERDICTS[verdict])
+    kept = share_kept(parent, others, before, said_of(taught, others)) if others else None
+    if kept is None:
+        lines.append(
+            "Other kinds of photo were not checked, and the model may have forgotten them."
+        )
+    else:
+        lines.append(f"Of {len(others)} other photos, it names the same subject in {kept:.0%}.")
+        if kept < ENOUGH_KEPT:
+            verdict = "worse"
+            lines.append("So it has forgotten much, and is worse on photos unlike yours.")
+    if verdict == "worse":
+        lines.append("Keep the model that you had. More photos, or fewer --epochs, may help.")
+    else:
+        lines.append(f"Use it: lil-tf caption --run {shlex.quote(home.folder)} PHOTOS")
+    return outcome | {"verdict": verdict, "kept": kept, "summary": "\n".join(lines)}
 
 
 def _results(run: Run, records: Records, kind: str) -> list[Result]:

@@ -55,7 +55,7 @@ def calibrate(
     train = np.array([r.features.image for r in islice(records.read("train"), _SURVEYED_PHOTOS)])
     # A fine-tuned model still knows the photos that its parent learnt from.
     centre = parent.centre if parent else train.mean(axis=0)
-    landmarks = _landmarks(train - centre)
+    landmarks = landmarks_of(train - centre)
     if parent:
         landmarks = np.concatenate([parent.landmarks[: 3 * _LANDMARKS], landmarks])
     unfitted = Calibration(landmarks, centre, np.zeros(2), np.zeros(len(SIGNALS)), np.zeros(()))
@@ -97,7 +97,7 @@ def _inputs(
     ).numpy()
 
 
-def _landmarks(vectors: np.ndarray) -> np.ndarray:
+def landmarks_of(vectors: np.ndarray) -> np.ndarray:
     """Spherical k-means. Records are in a seeded order, so their first photos are a fair start."""
 
     def unit(rows: np.ndarray) -> np.ndarray:

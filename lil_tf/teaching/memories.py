@@ -1,0 +1,53 @@
+"""Feature vectors of all kinds of photo, on which a model rehearses what it knew."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from lil_tf import storage
+from lil_tf.features import PhotoFeatures
+from lil_tf.models.runs import Description
+
+PATH = str(Path(__file__).with_name("memories.npz"))
+_CHECKED_ONE_IN = 6
+
+
+class Memories(NamedTuple):
+    rehearsed: list[PhotoFeatures]
+    checked: list[PhotoFeatures]  # Never rehearsed, so that they can show what was forgotten.
+
+
+def memories_for(run: Description) -> Memories | None:
+    """None, if they come from another encoder than the run's."""
+    arrays = storage.read_arrays(PATH)
+    if run.encoder_digest != arrays["encoder_digest"].item():
+        return None
+    vectors = arrays["levels"] * arrays["steps"] + arrays["mean"]
+    counts = arrays["object_count"]
+    of_objects = vectors[len(counts) :], arrays["boxes"], arrays["scores"], arrays["labels"]
+    parts = (np.split(part, np.cumsum(counts)[:-1]) for part in of_objects)
+    photos = list(map(PhotoFeatures, vectors[: len(counts)], *parts))
+    rehearsed = [photo for number, photo in enumerate(photos) if number % _CHECKED_ONE_IN]
+    return Memories(rehearsed, photos[::_CHECKED_ONE_IN])
+
+
+def save_memories(photos: Sequence[PhotoFeatures], encoder_digest: str, path: str = PATH) -> None:
+    """In a byte a number."""
+    images, *of_objects = zip(*photos, strict=True)
+    objects, boxes, scores, labels = map(np.concatenate, of_objects)
+    vectors = np.concatenate([images, objects])
+    mean = vectors.mean(axis=0)
+    steps = np.abs(vectors - mean).max(axis=0).clip(1e-9) / 127
+    np.savez_compressed(
+        path,
+        encoder_digest=encoder_digest,
+        levels=np.rint((vectors - mean) / steps).astype(np.int8),
+        steps=steps,
+        mean=mean,
+        object_count=[len(photo.objects) for photo in photos],
+        boxes=boxes,
+        scores=scores,
+        labels=labels,
+    )

@@ -1,0 +1,96 @@
+"""`train` on a tiny parent that names eight things, each of which is one direction."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import lil_tf
+from lil_tf.data.records import Records
+from lil_tf.features import PhotoFeatures
+from lil_tf.inference.captioner import PhotoDescription
+from lil_tf.models.runs import load_run
+from lil_tf.teaching.home import Home
+from lil_tf.teaching.memories import memories_for, save_memories
+from lil_tf.teaching.verdict import judge
+
+THINGS = ["dog", "cat", "fox", "owl", "bee", "eel", "elk", "ant"]
+
+
+def photo(number, thing):
+    image = np.random.default_rng(number).normal(0, 0.03, 384) + np.repeat(np.eye(8)[thing], 48)
+    nothing = np.zeros((0, 384)), np.zeros((0, 4)), np.zeros(0)
+    return PhotoFeatures(*map(np.float32, (image, *nothing)), np.zeros(0, np.int32))
+
+
+def one_of_each():
+    return [photo(1000 + thing, thing) for thing in range(8)]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def parent(tmp_path_factory):
+    def each(encoding, contents, meanwhile=None):
+        return (photo(*map(int, Path(path).read_text().split())) for path in contents)
+
+    folder = tmp_path_factory.mktemp("parent")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("lil_tf.vision.encoder.Encoder.fetch", lambda encoder: None)
+        patch.setattr("lil_tf.vision.encoding.Encoding.each", each)
+        patch.setattr("lil_tf.teaching.memories.PATH", str(folder / "memories.npz"))
+        photos = folder_of(folder / "photos", [n % 8 for n in range(32)], "A {}.")
+        lil_tf.prepare(
+            captions=photos, out=folder / "records", split={"train": names_in(photos)}, min_count=1
+        )
+        quickly = {"objects": "none", "image_shortcut": True, "hidden_size": 32, "max_steps": 100}
+        quickly |= {"learning_rate": 0.02, "precision": "float32"}
+        run = lil_tf.fit(data=folder / "records", out=folder / "run", dropout=0, **quickly)["run"]
+        memories = [photo(500 + n, n % 7 + (n % 14 > 6)) for n in range(84)]
+        save_memories(memories, load_run(run).encoder_digest, str(folder / "memories.npz"))
+        yield run
+
+
+def folder_of(folder, things, wording):
+    folder.mkdir()
+    for number, thing in enumerate(things):
+        (folder / f"{number}.jpg").write_text(f"{number} {thing}")
+        (folder / f"{number}.txt").write_text(wording.format(THINGS[thing]))
+    return folder
+
+
+def names_in(folder):
+    return [path.name for path in folder.glob("*.jpg")]
+
+
+def taught(parent, folder, things, wording):
+    photos = folder_of(folder / "photos", things, wording)
+    outcome = lil_tf.train(
+        photos, out=folder / "model", init_from=parent, learning_rate=0.01, epochs=60
+    )
+    return outcome, lil_tf.Captioner.load(outcome["run"]).caption(one_of_each())
+
+
+def test_memories_come_back_to_within_a_byte(parent):
+    memories = memories_for(load_run(parent))
+    assert (len(memories.rehearsed), len(memories.checked)) == (70, 14)
+    np.testing.assert_allclose(memories.rehearsed[0].image, photo(501, 1).image, atol=0.01)
+
+
+def test_a_subject_stays_in_its_place(parent, tmp_path):
+    outcome, said = taught(parent, tmp_path, [0] * 12, "Rex, at home.")
+    assert said == ["Rex, at home.", *(f"A {t}." for t in THINGS[1:])]
+    assert outcome["kept"] == 1 and "Use it" in outcome["summary"]
+
+
+def test_a_frame_goes_everywhere_and_keeps_the_subject(parent, tmp_path):
+    wording = "In colour: a {}, 1950!"
+    _, said = taught(parent, tmp_path, [*range(6)] * 3, wording)
+    assert said == list(map(wording.format, THINGS))
+
+
+def test_a_model_that_forgot_is_not_advised(parent):
+    records, others = Records.open(str(Path(parent).with_name("records"))), one_of_each()
+    # It is as if the parent had called each photo by its neighbour's name.
+    before = [PhotoDescription(None, f"A {thing}.") for thing in np.roll(THINGS, 1)]
+    outcome = judge(records, load_run(parent), Home(parent), None, others, before)
+    assert (outcome["kept"], outcome["verdict"]) == (0, "worse")
+    assert "Use it" not in outcome["summary"]
