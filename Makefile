@@ -7,6 +7,7 @@ DATA ?= tfrecords
 PHOTOS ?=
 CAPTIONS ?=
 JOBS ?=
+FLAGS ?=
 PRECISION ?= float32
 PEER ?=
 PEER_PYTHON ?=
@@ -45,7 +46,7 @@ experiments: install
 
 general-model: install
 	$(BIN)/python -m experiments.general --captions "$(CAPTIONS)" --images "$(PHOTOS)" \
-		--jobs "$(JOBS)" --precision "$(PRECISION)"
+		--jobs "$(JOBS)" --precision "$(PRECISION)" $(FLAGS)
 
 shipped-model: install
 	$(BIN)/python -m training.fit --data "$(DATA)" --out runs/best --preset best

@@ -18,6 +18,7 @@ from lil_tf.evaluation.tally import Tally, estimate, ratio, resample
 from lil_tf.evaluation.tokenizer import tokenize_for_scoring
 from lil_tf.evaluation.truthfulness import content_tallies
 from lil_tf.models.runs import HISTORY
+from lil_tf.settings import PLAIN_KIND
 
 _SHARED = "--hidden-size 128 --epochs 4 --dropout 0.2 --weight-decay 0.1 --averaging 0.995"
 _RATES = (0.0025, 0.005, 0.015)  # Each model keeps the one that is best for it on val.
@@ -42,7 +43,8 @@ class _Judge:
     """Gives a run's scores under one set of bootstrap draws, so that any two can be paired."""
 
     def __init__(self, data: str, split: str) -> None:
-        self._photos = list(Records.open(data).read(split))
+        plain = (photo.of_kind(PLAIN_KIND) for photo in Records.open(data).read(split))
+        self._photos = [photo for photo in plain if photo.captions]
         texts = iter(_tokens([text for photo in self._photos for text in photo.captions]))
         self._references = [[next(texts) for _ in photo.captions] for photo in self._photos]
         self._words = [[text.split() for text in own] for own in self._references]
@@ -81,10 +83,10 @@ def _shown(draws: np.ndarray, sign: str = "") -> str:
     return points(found and found._asdict(), interval=bool(sign), sign=sign)
 
 
-def _trained(data: str, out: Path, name: str, rate: float, seed: int) -> Path:
+def _trained(data: str, out: Path, shared: str, name: str, rate: float, seed: int) -> Path:
     run = out / f"{name}-{rate}-{seed}"
     if not (run / HISTORY).exists():
-        recipe = f"{_SHARED} {_RECIPES[name]} --learning-rate {rate} --seed {seed}"
+        recipe = f"{shared} {_RECIPES[name]} --learning-rate {rate} --seed {seed}"
         lil_tf("fit", "--data", data, "--out", run, *recipe.split())
     return run
 
@@ -100,8 +102,9 @@ def main() -> None:
     parser.add_argument("--split", default="test", help="(default: test)")
     parser.add_argument("--only", nargs="+", choices=_RECIPES, default=list(_RECIPES)[:7])
     parser.add_argument("--seeds", type=whole_number, default=3, help="of the two leaders (3)")
+    parser.add_argument("--shared", default=_SHARED, help="flags of fit for all (%(default)s)")
     flags = parser.parse_args()
-    trained = partial(_trained, flags.data, flags.out)
+    trained = partial(_trained, flags.data, flags.out, flags.shared)
 
     first, *others = flags.only
     rivals = [name for name in others if name not in _VARIANTS]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from experiments.commands import lil_tf
 from experiments.ship import ship
-from experiments.world.finishing import calibrate_widely, finish
+from experiments.world.finishing import calibrate_widely, finish, remember
 from experiments.world.sources import Sources, add_source_flags
 from experiments.world.words import write_lexicon
 from lil_tf.command import Parser, whole_number
@@ -42,11 +42,12 @@ def main() -> None:
     add_source_flags(parser)
     add = parser.add_argument
     add("--photos", type=whole_number, default=PHOTOS, help="of coco-40k (%(default)s)")
+    add("--taught", type=whole_number, help="of the teacher's photos, only the first so many")
     add("--teacher-python", help="makes a new lexicon with it, in place of the package's")
     add("--out", type=Path, default=Path("runs/general"), help="(%(default)s)")
     add("--no-ship", action="store_true", help="leave the package's model as it is")
     flags = parser.parse_args()
-    sources, out = Sources(flags.captions, flags.jobs), flags.out
+    sources, out = Sources(flags.captions, flags.jobs, most=flags.taught), flags.out
     out.mkdir(parents=True, exist_ok=True)
     # A copy, as the package's own is replaced at the end.
     if not (lexicon := out / "lexicon.npz").exists():
@@ -66,6 +67,7 @@ def main() -> None:
     calibrate_widely(run, Records.open(str(records)), sources, flags.images, flags.precision)
     if not flags.no_ship:
         ship(str(run), "general")
+        remember(Records.open(str(records)))
 
 
 if __name__ == "__main__":

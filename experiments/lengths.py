@@ -1,4 +1,4 @@
-"""How true are short, long and paragraph descriptions, beside simpler ways to be as long?"""
+"""How true are short, long and paragraph descriptions, beside a forced minimum?"""
 
 from pathlib import Path
 from statistics import fmean
@@ -24,14 +24,6 @@ def _words(result: Result) -> int:
     return len(result["caption"].split())
 
 
-def _joined_beams(beams: Result, words: int) -> Result:
-    """As many of the best beams as come nearest to that many words."""
-    texts = [beam["caption"] for beam in beams["n_best"]]
-    joined = (" ".join(texts[:count]) for count in range(1, len(texts) + 1))
-    nearest = min(joined, key=lambda text: abs(len(text.split()) - words))
-    return {"image_id": beams["image_id"], "caption": nearest}
-
-
 def main() -> None:
     parser = Parser("experiments.lengths", __doc__)
     parser.add_argument("--data", required=True, metavar="RECORDS")
@@ -45,8 +37,6 @@ def main() -> None:
 
     results = {length: predict(length=length) for length in LENGTHS}
     results["forced minimum"] = predict(min_length=round(fmean(map(_words, results["long"]))))
-    pairs = zip(predict(n_best=8), results["paragraph"], strict=True)
-    results["joined beams"] = [_joined_beams(beams, _words(own)) for beams, own in pairs]
     files = [flags.out / f"{name}.json" for name in results]
     for file, own in zip(files, results.values(), strict=True):
         write_results(str(file), own)

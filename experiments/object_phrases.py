@@ -1,4 +1,4 @@
-"""How often does a box's phrase name what the detector saw? And are words linked to the right box?
+"""How often does a box's phrase name what the detector saw? How many photos have a word linked?
 
 What counts as naming is in lil_tf/text/object_words.py.
 """
@@ -33,6 +33,7 @@ def main() -> None:
     boxes, links = defaultdict(list), []
     for record in records.read(flags.split):
         (photo,) = captioner.describe(record.features)
+        links.append([any(word.object is not None for word in photo.words)])
         if not photo.objects:
             continue
         close_ups = Grounder(captioner.decoder).close_ups(record.features)
@@ -40,18 +41,13 @@ def main() -> None:
             texts = found.phrase, phrase_for(0, [free.best.text]), photo.caption
             group = "People" if found.label == "person" else "Other things"
             boxes[group].append([_names(found.label, text) for text in texts])
-        for word in photo.words:
-            fitting = [_names(found.label, word.text) for found in photo.objects]
-            # Where every box fits the word, a link cannot be wrong.
-            if word.object is not None and any(fitting) and not all(fitting):
-                links.append((fitting[word.object], fmean(fitting)))
 
     def row(name: str, cases: list) -> list[str]:
         return [name, f"{len(cases):,}", *(f"{fmean(own):.1%}" for own in zip(*cases, strict=True))]
 
     header = ["Boxes", "Count", "Its phrase", "Not led by the label", "The photo's caption"]
     print_table(header, [row(name, cases) for name, cases in sorted(boxes.items())])
-    print_table(["", "Count", "To a box that fits", "By chance"], [row("Links", links)])
+    print_table(["", "Count", "With a link"], [row("Photos", links)])
 
 
 if __name__ == "__main__":

@@ -1,9 +1,11 @@
 """Makes `general` of a trained run: more nouns, the defaults of its search, and its confidence."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from PIL import Image, ImageDraw
 
 from experiments.world.judging import names
 from experiments.world.sources import Sources
@@ -16,17 +18,27 @@ from lil_tf.models.catalog import get_weights
 from lil_tf.models.runs import Description, load_run, save_calibration, save_weights
 from lil_tf.models.word_vectors import WordVectors
 from lil_tf.settings import DESCRIPTION_KIND, PLAIN_KIND, Decoding
+from lil_tf.teaching.memories import save_memories
 from lil_tf.trainer.calibrating import Trial, calibrate
 
 # Chosen on val.
-SEARCHES: dict[str, dict] = {PLAIN_KIND: {}, DESCRIPTION_KIND: {}}
+SEARCHES: dict[str, dict] = {
+    PLAIN_KIND: {"repeat_cost": 1.0, "unseen_person_cost": 5.0},
+    # Higher costs, or forbidding three words in a row, break its grammar.
+    DESCRIPTION_KIND: {"min_length": 30, "repeat_cost": 0.5, "unseen_person_cost": 6.0},
+}
 _BATCH = 128
+_BLANKS = 40
+_MEMORIES = 1440
 
 
 def finish(trained: Path, lexicon: WordVectors, out: Path) -> None:
     run = load_run(trained)
     description, weights = widened(Description.load(run.folder), get_weights(run.model), lexicon)
-    kinds = tuple(replace(kind, **SEARCHES.get(kind.name, {})) for kind in description.kinds)
+    kinds = tuple(
+        replace(kind, articles_agree=True, **SEARCHES.get(kind.name, {}))
+        for kind in description.kinds
+    )
     replace(description, kinds=kinds).save(str(out))
     save_weights(str(out), weights)
 
@@ -36,7 +48,8 @@ def calibrate_widely(
 ) -> None:
     """A caption of a photo with a class is good if it names that. The others are judged as usual.
 
-    Every second photo with a class is left out, so that it can test the confidence.
+    Every second photo with a class is left out, so that it can test the confidence. No caption of a
+    blank image or a page of text is good.
     """
     captioner = Captioner.load(run, precision=precision)
     val, trials = list(records.read("val")), []
@@ -52,6 +65,10 @@ def calibrate_widely(
     captions = _captions(captioner, features, PLAIN_KIND)
     classes = [sources.classes[name] for name in labelled]
     good = [names(caption.text, name) for caption, name in zip(captions, classes, strict=True)]
+    blanks = encoded(captioner, list(_blanks_and_pages(captioner.runs[0].vocabulary.words)))
+    features += blanks
+    captions += _captions(captioner, blanks, PLAIN_KIND)
+    good += [False] * len(blanks)
     usual = trials[0]
     trials[0] = Trial(
         [*usual.photos, *features], [*usual.captions, *captions], np.append(usual.good, good)
@@ -59,11 +76,32 @@ def calibrate_widely(
     save_calibration(str(run), calibrate(records, captioner.decoder.writer.evidence, trials, None))
 
 
+def remember(records: Records) -> None:
+    """Keeps the features that `train` rehearses on: as many of wider photos as of coco-40k's."""
+    groups: dict[bool, list[PhotoFeatures]] = {True: [], False: []}
+    for record in records.read("train"):
+        groups[bool(record.of_kind(PLAIN_KIND).captions)].append(record.features)
+    photos = [photo for own in groups.values() for photo in own[: _MEMORIES // 2]]
+    save_memories(photos, records.encoder_digest or "")
+
+
 def encoded(captioner: Captioner, photos: list) -> list[PhotoFeatures]:
     found = list(captioner.encode(photos))
     if reasons := [each for each in found if isinstance(each, str)]:
         raise SystemExit(f"a photo cannot be read: {reasons[0]}")
     return [each for each in found if not isinstance(each, str)]
+
+
+def _blanks_and_pages(words: Sequence[str]) -> Iterator[Image.Image]:
+    random = np.random.default_rng(0)
+    for number in range(_BLANKS):
+        colour = random.integers(0, 256, 1 if number % 3 else 3) * np.ones(3, int)
+        yield Image.new("RGB", (320, 240), tuple(colour.tolist()))
+        page = Image.new("L", (480, 360), int(random.integers(150, 256)))
+        lines = [" ".join(line) for line in random.choice(words[4:500], (40, 14))]
+        size = int(random.integers(12, 36))
+        ImageDraw.Draw(page).multiline_text((10, 10), "\n".join(lines), 0, font_size=size)
+        yield page
 
 
 def _captions(captioner: Captioner, photos: list[PhotoFeatures], kind: str) -> list[Candidate]:

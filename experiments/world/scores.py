@@ -28,8 +28,8 @@ def _shown(draws: np.ndarray, sign: str = "") -> str:
 
 def _without_objects(photo: PhotoFeatures) -> PhotoFeatures:
     """What --fast gives: the head pools the whole photo, as it does for the photo's own vector."""
-    whole = np.float32([[0, 0, 1, 1]]), np.ones(1, np.float32), np.zeros(1, np.int32)
-    return PhotoFeatures(photo.image, photo.image[None], *whole)
+    box, score = np.array([[0, 0, 1, 1]], np.float32), np.ones(1, np.float32)
+    return PhotoFeatures(photo.image, photo.image[None], box, score, np.zeros(1, np.int32))
 
 
 class _Scorer:

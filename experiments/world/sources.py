@@ -20,7 +20,9 @@ TEACHER_KIND = "teacher"
 class Sources:
     """`captions` is coco-40k in Karpathy's layout. `jobs` gives each photo's split and class."""
 
-    def __init__(self, captions: Path, jobs: Path, taught: Path = TAUGHT) -> None:
+    def __init__(
+        self, captions: Path, jobs: Path, taught: Path = TAUGHT, most: int | None = None
+    ) -> None:
         images = json.loads(captions.read_bytes())["images"]
         self.people = {i["filename"]: [own["raw"] for own in i["sentences"]] for i in images}
         self.jobs = {job["file_name"]: job for job in _rows(jobs.read_bytes())}
@@ -28,7 +30,9 @@ class Sources:
         self.splits |= {image["filename"]: image["split"] for image in images}
         content = taught.read_bytes()
         rows = _rows(lzma.decompress(content) if taught.suffix == ".xz" else content)
-        self.taught = {row["file_name"]: captions_and_descriptions(row["texts"]) for row in rows}
+        self.taught = {
+            row["file_name"]: captions_and_descriptions(row["texts"]) for row in rows[:most]
+        }
 
     @cached_property
     def classes(self) -> dict[str, str]:

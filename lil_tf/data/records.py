@@ -33,7 +33,7 @@ class Record(NamedTuple):
         """With only those of its captions, which may be none."""
         kinds = self.kinds or [PLAIN_KIND] * len(self.captions)
         kept = [index for index, own in enumerate(kinds) if own == kind]
-        captions, words = ([part[i] for i in kept] for part in (self.captions, self.words))
+        captions, words = [self.captions[i] for i in kept], [self.words[i] for i in kept]
         return self._replace(captions=captions, words=words, kinds=(kind,) * len(kept))
 
 

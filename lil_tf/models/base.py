@@ -98,7 +98,8 @@ class CaptionModel(keras.Model):
         photos = tf.range(tf.shape(features.image)[0])
         image = (features.image - self.feature_mean[0]) * self.feature_scale[0]
         image = self.image(image * dropout.image if dropout else image)
-        reading, said = (), ()
+        reading: Any = ()
+        said: Any = ()
         if self.lexicon:
             own = self.words, self.word_scores.kernel
             reading, gist = self.lexicon.read(features, *own, self.reads_objects)

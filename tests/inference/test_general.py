@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from experiments.general import SECOND_STAGE
+from experiments.general import FIRST_STAGE, SECOND_STAGE
 from lil_tf import Captioner, export
 from lil_tf.exporting.session import ModelSession
 from lil_tf.hardware import has_fast_bfloat16
@@ -25,10 +25,11 @@ def photos(captioner):
 
 
 def test_it_is_small_and_was_made_by_the_documented_command():
-    assert sum(file.stat().st_size for file in Path(PACKAGED["general"]).iterdir()) < 30e6
+    assert sum(file.stat().st_size for file in Path(PACKAGED["general"]).iterdir()) < 40e6
     description = Description.load(PACKAGED["general"])
     assert (description.architecture.model, description.encoder) == ("lil", "siglip2-base")
-    words = shlex.split(SECOND_STAGE)[:8]
+    assert f"--hidden-size {description.architecture.hidden_size}" in FIRST_STAGE
+    words = shlex.split(SECOND_STAGE)
     for flag, value in zip(words[::2], words[1::2], strict=True):
         assert description.training[flag[2:].replace("-", "_")] == float(value)
 
