@@ -19,9 +19,9 @@ from lil_tf.vision.labels import LABELS
 
 _PHRASE_BEAMS = 5
 _EMPHASIS = 1.5  # A box's vector is stretched by this, or the usual caption would drown it out.
-# A noun that is no detection's name is linked if it is among a box's best words, and fits it well.
-_BEST_WORDS, _LEAST_FIT = 10, 3.5
-_LEAST_SCORE = 0.7  # Of the detector, in such a box.
+# A noun that names no detection is linked to a box if it is among that box's best words. A small
+# box takes on the words of the scene around it, such as "bathroom", so it gets none.
+_BEST_WORDS, _LEAST_FIT, _LEAST_AREA = 3, 3.5, 0.1
 
 
 @dataclass(frozen=True)
@@ -93,15 +93,10 @@ class Grounder:
         fits = np.zeros([len(features.objects), len(vocabulary)])
         if lexicon:
             fits = lexicon.fit(features.objects, of_objects=True).numpy()
-            least = np.maximum(np.sort(fits)[:, -_BEST_WORDS:][:, :1], _LEAST_FIT)
-            named = (fits >= least) & (features.scores >= _LEAST_SCORE)[:, None]
-            for place, token in enumerate(ids):
-                if vocabulary.is_noun[token] and named[:, token].any():
-                    boxes[place] = int((fits[:, token] * named[:, token]).argmax())
 
         # A caption is about what is large. The detector is as sure of a passer-by.
-        sides = features.boxes[:, 2:] - features.boxes[:, :2]
-        standing = np.log(np.maximum(sides.prod(axis=1), 1e-6) * features.scores.clip(1e-6) ** 4)
+        areas = (features.boxes[:, 2:] - features.boxes[:, :2]).prod(axis=1)
+        standing = np.log(areas.clip(1e-6) * features.scores.clip(1e-6) ** 4)
         owners: dict[str, int] = {}
         for found in mentions(vocabulary.words[token] for token in ids):
             places = slice(found.start, found.start + len(found.text.split()))
@@ -111,4 +106,11 @@ class Grounder:
                 merit = fits[:, ids[places]].mean(axis=1) + standing - 1e3 * taken
                 box = owners.setdefault(found.text, int(np.where(detected, merit, -1e9).argmax()))
                 boxes[places] = [box] * len(ids[places])
+
+        least = np.maximum(np.sort(fits)[:, -_BEST_WORDS:][:, :1], _LEAST_FIT)
+        free = (areas >= _LEAST_AREA) & ~np.isin(np.arange(len(areas)), list(owners.values()))
+        fitting = fits * (fits >= least) * free[:, None]
+        for place, token in enumerate(ids):
+            if boxes[place] is None and vocabulary.is_noun[token] and fitting[:, token].any():
+                boxes[place] = int(fitting[:, token].argmax())
         return boxes

@@ -38,6 +38,7 @@ def phrase_for(label: int, captions: Sequence[str]) -> str:
 
 def _agreeing(phrase: str) -> str:
     """Not "a skis", nor "a oven"."""
+    phrase = phrase.removesuffix("'s")
     article, _, rest = phrase.partition(" ")
     if article in ("a", "an") and re.search(r"(?<![su])s$|^broccoli$", rest):
         return rest
