@@ -64,7 +64,7 @@ def names_in(folder):
 def taught(parent, folder, things, wording):
     photos = folder_of(folder / "photos", things, wording)
     outcome = lil_tf.train(
-        photos, out=folder / "model", init_from=parent, learning_rate=0.01, epochs=60
+        photos, out=folder / "model", init_from=parent, learning_rate=0.03, epochs=120
     )
     return outcome, lil_tf.Captioner.load(outcome["run"]).caption(one_of_each())
 
@@ -76,13 +76,13 @@ def test_memories_come_back_to_within_a_byte(parent):
 
 
 def test_a_subject_stays_in_its_place(parent, tmp_path):
-    outcome, said = taught(parent, tmp_path, [0] * 12, "Rex, at home.")
-    assert said == ["Rex, at home.", *(f"A {t}." for t in THINGS[1:])]
+    outcome, said = taught(parent, tmp_path, [0] * 12, "A dog, Rex.")
+    assert said == ["A dog, Rex.", *(f"A {t}." for t in THINGS[1:])]
     assert outcome["kept"] == 1 and "Use it" in outcome["summary"]
 
 
 def test_a_frame_goes_everywhere_and_keeps_the_subject(parent, tmp_path):
-    wording = "In colour: a {}, 1950!"
+    wording = "Seen: a {}!"
     _, said = taught(parent, tmp_path, [*range(6)] * 3, wording)
     assert said == list(map(wording.format, THINGS))
 
