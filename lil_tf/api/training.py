@@ -87,6 +87,8 @@ def train(
             reach = Scope.of(list(records.read("train")), parent, memories.rehearsed, scope)
             _log.info(reach.explanation)
             others = reach.far(memories.checked)
+            # The parent's own wording, even that of its descriptions, drowns out a new one.
+            reach = None if reach.rewords else reach
         chosen, repeats = recipe_for(records, foreign, reach, settings)
         before = said_of(parent, others)
 

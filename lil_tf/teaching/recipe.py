@@ -59,12 +59,10 @@ def recipe_for(
     }
     repeats, asked = 1, {name: value for name, value in asked.items() if value is not None}
     if scope:
-        settings |= {"object_dropout": 0.15, "epochs": epochs}
-        shown = max(epochs, _FEWEST_STEPS * batch_size / captions)
-        if not scope.rewords:
-            settings |= {"batch_size": max(batch_size, 32), "learning_rate": 1e-3, "dropout": 0.1}
-            # The rehearsed captions teach a frame too, so the taught ones need little practice.
-            shown = _SHOWN_IN_A_FRAME if scope.everywhere else max(epochs, _FEWEST_SHOWN / captions)
+        settings |= {"object_dropout": 0.15, "epochs": epochs, "dropout": 0.1}
+        settings |= {"batch_size": max(batch_size, 32), "learning_rate": 1e-3}
+        # The rehearsed captions teach a frame too, so the taught ones need little practice.
+        shown = _SHOWN_IN_A_FRAME if scope.everywhere else max(epochs, _FEWEST_SHOWN / captions)
         if captions < 1000 and "epochs" not in asked:
             settings["epochs"], repeats = _REHEARSALS, math.ceil(shown / _REHEARSALS)
     return Recipe(settings | asked, repeats)

@@ -12,7 +12,7 @@ from lil_tf.features import PhotoFeatures, stack
 from lil_tf.inference.captioner import Captioner
 from lil_tf.inference.decoder import Decoder
 from lil_tf.models.runs import Run
-from lil_tf.settings import DESCRIPTION_KIND, Decoding
+from lil_tf.settings import Decoding
 from lil_tf.teaching.scope import Scope
 from lil_tf.text.spelling import Speller
 from lil_tf.text.style import LOWER
@@ -44,7 +44,7 @@ def with_rehearsal(
         ]
         for split, own in splits.items()
     }
-    source = digest([taught.source, repeats, scope.everywhere, scope.rewords])
+    source = digest([taught.source, repeats, scope.everywhere])
     records = replace(taught, folder=folder, vocabulary=vocabulary, splits=shards, source=source)
     records.publish()
     return records
@@ -63,12 +63,9 @@ def _vocabulary(taught: Vocabulary, parent: Vocabulary, scope: Scope) -> Vocabul
 def _rehearsed(
     parent: Run, vocabulary: Vocabulary, scope: Scope, photos: list[PhotoFeatures]
 ) -> Iterator[Record]:
-    """A style that rewords cannot be put around the parent's captions, so it has none of them."""
     decoder, speller = Captioner([parent]).decoder, Speller(parent.vocabulary.extended(vocabulary))
     closing = vocabulary.style.closing if vocabulary.style else ""
     for number, kind in enumerate(kind.name for kind in parent.kinds):
-        if scope.rewords and kind != DESCRIPTION_KIND:
-            continue
         own = photos[number::_OTHER_KINDS_ONE_IN] if number else photos
         texts = _written(decoder, speller, own, kind)
         if number == 0 and scope.everywhere:
