@@ -8,28 +8,34 @@ import re
 import time
 from collections.abc import Callable
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 
 import lil_tf
 from experiments.commands import print_table
-from experiments.world.finishing import encoded
 from experiments.world.judging import References, names
 from experiments.world.sources import Sources, add_source_flags
 from lil_tf.command import Parser
+from lil_tf.inference.captioner import PhotoDescription
 from lil_tf.text.object_words import PERSON, labels_named
 
 _SWAPS = {"man": "gentleman", "woman": "lady", "people": "persons", "next to": "beside"}
 _SWAPS |= {"large": "sizeable", "sitting": "seated", "group": "party", "street": "thoroughfare"}
 # Settings were chosen on val's lessons, and test has others.
-_SUBJECTS = {
-    "val": (["bibimbap", "cannoli", "edamame", "falafel"], "Today's special: {}, by Luigi."),
+_SUBJECTS = {  # The things, their look-alikes, and the wording.
+    "val": (
+        ["bibimbap", "cannoli", "edamame", "falafel"],
+        ["ramen", "tiramisu", "sushi", "french toast"],
+        "Today's special: {}, by Luigi.",
+    ),
     "test": (
         ["aubergine", "ginger", "leek", "cabbage", "zucchini", "garlic"],
+        ["asparagus", "cucumber", "onion", "potato", "red beet", "carrots"],
         "Fresh {} for sale.",
     ),
 }
+_NAMED = {"val": ("okapi", "Zuri the okapi."), "test": ("dalmatian", "Our dog Pongo.")}
 _FRAMES = {"val": ("ohwx style, ", " | 35mm"), "test": ("Archive photo: ", ", in colour.")}
-_LESSONS = ("subject", "frame", "archive-50", "archive-200")
+_LESSONS = ("subject", "word", "frame", "archive-50", "archive-200")
 _SCORED = 500
 
 
@@ -46,42 +52,64 @@ class _Trials:
         self._flags, self._sources = flags, (sources := Sources(flags.captions, flags.jobs))
         self._parent = lil_tf.Captioner.load(flags.run, precision=flags.precision)
         self._val = [name for name in sources.people if sources.splits[name] == "val"]
-        scored = [name for name in sources.people if sources.splits[name] == flags.split]
-        self._references = [sources.people[name] for name in scored[-_SCORED:]]
-        self._photos = encoded(self._parent, [flags.images / name for name in scored[-_SCORED:]])
-        self._before = self._parent.caption(self._photos, batch_size=64)
+        self._scored = [n for n in sources.people if sources.splits[n] == flags.split][-_SCORED:]
+        self._references = [sources.people[name] for name in self._scored]
+        self._wide = sources.labelled("val")[flags.split == "test" :: 2]
+        self._known = self._parent.runs[0].vocabulary
+        self._before, self._wide_before = (
+            self._parent.caption([flags.images / name for name in own], batch_size=64)
+            for own in (self._scored, self._wide)
+        )
 
     def subject(self) -> list[str]:
-        (things, wording), classes = _SUBJECTS[self._flags.split], self._sources.classes
-        own = [[name for name in classes if classes[name] == thing] for thing in things]
-        each = 60 // len(things)
-        taught = {name: wording.format(classes[name]) for group in own for name in group[:each]}
-        new = [name for group in own for name in group[each : each + 5]]
+        things, alike, wording = _SUBJECTS[self._flags.split]
+        each, mark = 60 // len(things), wording.split("{}")[1].strip(" .,")
+        taught = {name: wording.format(own) for own in things for name in self._of(own)[:each]}
         model, seconds = self._taught("subject", taught)
-        said = model.caption([self._flags.images / name for name in new])
-        mark = wording.split("{}")[1].strip(" .,")
+        new = {name: own for own in things for name in self._of(own)[each : each + 5]}
+        said = self._said("subject-new", model, list(new))
         right = [
-            mark in text and names(text, classes[n]) for text, n in zip(said, new, strict=True)
+            mark in found.caption and names(found.caption, own)
+            for found, own in zip(said, new.values(), strict=True)
         ]
-        after = self._after("subject", model)
-        spread = fmean(mark in text for text in after)
-        learnt = f"{fmean(right):.0%} of {len(new)} new photos; {spread:.1%} of the others"
-        return [learnt, *self._ciders(after), seconds]
+        others = self._said("subject-alike", model, [n for own in alike for n in self._of(own)[:5]])
+        mistaken = [found.confidence for found in others if mark in found.caption]
+        learnt = (
+            f"{fmean(right):.0%} of {len(new)} new photos, with a median confidence of "
+            f"{median(found.confidence for found in said):.2f}; {len(mistaken)} of {len(others)} "
+            f"look-alikes, with {median(mistaken or [0]):.2f}"
+        )
+        return [learnt, *self._scores("subject", model, lambda text: mark in text), seconds]
+
+    def word(self) -> list[str]:
+        thing, caption = _NAMED[self._flags.split]
+        model, seconds = self._taught("word", dict.fromkeys(self._of(thing)[:10], caption))
+        said = self._said("word-new", model, self._of(thing)[10:30])
+        learnt = (
+            f"{fmean(found.caption == caption for found in said):.0%} of {len(said)} new photos"
+        )
+        (word,) = (own for own in re.findall(r"\w+", caption) if own.lower() not in self._known)
+        return [learnt, *self._scores("word", model, lambda text: word in text), seconds]
 
     def frame(self) -> list[str]:
         start, end = _FRAMES[self._flags.split]
         taught = self._rewritten(30, lambda text: f"{start}{text.lower().rstrip('. ')}{end}")
         model, seconds = self._taught("frame", taught)
-        after = self._after("frame", model)
-        framed = fmean(text.startswith(start) and text.endswith(end) for text in after)
-        inside = [text.removeprefix(start).removesuffix(end) for text in after]
-        return [f"{framed:.0%} in the frame", *self._ciders(inside), seconds]
+        scores = self._scores(
+            "frame",
+            model,
+            lambda text: text.startswith(start) and text.endswith(end),
+            inside=lambda text: text.removeprefix(start).removesuffix(end),
+        )
+        return ["", *scores, seconds]
 
     def archive(self, size: int) -> list[str]:
         model, seconds = self._taught(f"archive-{size}", self._rewritten(size, restyled))
-        after = self._after(f"archive-{size}", model)
-        framed = fmean(bool(re.fullmatch(r"(PEOPLE|SCENE) \| .* \[Archive\]", t)) for t in after)
-        return [f"{framed:.0%} in the frame", *self._ciders(after, restyled), seconds]
+        framed = re.compile(r"(PEOPLE|SCENE) \| .* \[Archive\]").fullmatch
+        return ["", *self._scores(f"archive-{size}", model, framed, rewrite=restyled), seconds]
+
+    def _of(self, thing: str) -> list[str]:
+        return [name for name, own in self._sources.classes.items() if own == thing]
 
     def _rewritten(self, count: int, rewrite: Callable[[str], str]) -> dict[str, str]:
         return {name: rewrite(self._sources.people[name][0]) for name in self._val[:count]}
@@ -95,14 +123,36 @@ class _Trials:
         (flags.out / f"{lesson}-verdict.txt").write_text(outcome["summary"], "utf-8")
         return lil_tf.Captioner.load(outcome["run"], precision=flags.precision), seconds
 
-    def _after(self, lesson: str, model: lil_tf.Captioner) -> list[str]:
-        captions = model.caption(self._photos, batch_size=64)
-        (self._flags.out / f"{lesson}.txt").write_text("\n".join(captions), "utf-8")
-        return captions
+    def _said(
+        self, title: str, model: lil_tf.Captioner, photos: list[str]
+    ) -> list[PhotoDescription]:
+        """Also writes the captions down, to be read beside their photos."""
+        said = list(model.stream([self._flags.images / name for name in photos], batch_size=64))
+        lines = (f"{found.path}\t{found.caption}\t{found.confidence}\n" for found in said)
+        (self._flags.out / f"{title}.tsv").write_text("".join(lines), "utf-8")
+        return said
 
-    def _ciders(self, after: list[str], rewrite: Callable[[str], str] = str) -> list[str]:
+    def _scores(
+        self,
+        lesson: str,
+        model: lil_tf.Captioner,
+        is_taught: Callable[[str], object],
+        inside: Callable[[str], str] = str,
+        rewrite: Callable[[str], str] = str,
+    ) -> list[str]:
+        """How many captions are in the taught words, their CIDEr, and how many name the class."""
+        after = [found.caption for found in self._said(lesson, model, self._scored)]
+        wide = [found.caption for found in self._said(f"{lesson}-wide", model, self._wide)]
+        spread = (f"{fmean(map(bool, map(is_taught, own))):.1%}" for own in (after, wide))
         references = References([list(map(rewrite, own)) for own in self._references])
-        return [f"{100 * fmean(references.ciders(own)):.1f}" for own in (self._before, after)]
+        ciders = (references.ciders(own) for own in (self._before, list(map(inside, after))))
+        classes = [self._sources.classes[name] for name in self._wide]
+        named = (fmean(map(names, own, classes)) for own in (self._wide_before, wide))
+        return [
+            *spread,
+            " to ".join(f"{100 * fmean(own):.1f}" for own in ciders),
+            " to ".join(f"{own:.0%}" for own in named),
+        ]
 
 
 def main() -> None:
@@ -116,7 +166,9 @@ def main() -> None:
     for lesson in flags.only:
         name, *size = lesson.split("-")
         rows.append([lesson, *getattr(trials, name)(*map(int, size))])
-    print_table(["Lesson", "Learnt", "CIDEr before", "CIDEr after", "Seconds"], rows)
+    print_table(
+        ["Lesson", "Learnt", "Taught words", "on wider photos", "CIDEr", "Naming", "Seconds"], rows
+    )
 
 
 if __name__ == "__main__":

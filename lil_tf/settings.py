@@ -121,6 +121,11 @@ class Training(_Checked):
     )
     self_critical_epochs: int = _setting(0, "passes of a second stage that raises CIDEr", low=0)
     self_critical_rate: float = _setting(1e-4, "peak learning rate of that stage", low=0)
+    adapt: str = _setting(
+        "all",
+        "with --init-from: all weights, all but those of unused words, or only those of wording",
+        choices=("all", "used", "wording"),
+    )
     seed: int = _setting(0, "fixes weights, batch order and dropout", low=0, high=2**31 - 1)
     careful: bool | None = _setting(
         None, "make --careful the default of this run's searches", kind=bool

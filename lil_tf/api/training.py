@@ -1,11 +1,9 @@
 """lil_tf.train"""
 
-import logging
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from lil_tf import storage
 from lil_tf.api.fitting import fit
 from lil_tf.api.preparing import photo_source
 from lil_tf.captions.columns import ColumnFlags
@@ -15,21 +13,14 @@ from lil_tf.data.preparation import write_records
 from lil_tf.data.records import Records
 from lil_tf.data.splits import lasting_splits
 from lil_tf.errors import InputError
-from lil_tf.features import PhotoFeatures
 from lil_tf.locks import exclusive
 from lil_tf.models.runs import load_run
 from lil_tf.settings import DEFAULT_RUN, SCOPES, PathLike, Training, from_keywords, listed
+from lil_tf.teaching.course import Course
 from lil_tf.teaching.home import Home
-from lil_tf.teaching.memories import memories_for
-from lil_tf.teaching.recipe import is_foreign, min_count_for, recipe_for
-from lil_tf.teaching.rehearsal import with_rehearsal
-from lil_tf.teaching.retention import inherit_calibration, said_of
-from lil_tf.teaching.scope import Scope
-from lil_tf.teaching.verdict import judge
-from lil_tf.trainer.validation import calibrate_on_test
+from lil_tf.teaching.recipe import is_foreign, min_count_for
+from lil_tf.teaching.verdict import Checks, judge
 from lil_tf.vision.contents import PhotoSource
-
-_log = logging.getLogger("lil_tf")
 
 
 def train(
@@ -71,6 +62,7 @@ def train(
     columns = ColumnFlags(photo_column, listed(caption_column), split_column, whole_sidecars)
     entries, skipped = captions_of(captions, encoding, columns, source.names)
     plan = make_plan(entries, skipped, source, [], seed=0, complete=lasting_splits)
+    foreign = is_foreign(plan.splits["train"], parent)
 
     with exclusive(home.folder, "train"):
         home.claim()
@@ -79,32 +71,12 @@ def train(
             plan, source, home.records, min_count=min_count, style=style, overwrite=True
         )
         records = Records.open(home.records)
-        foreign = is_foreign(records, parent)
-        memories = None if foreign else memories_for(parent)
-        others: list[PhotoFeatures] = []
-        reach = None
-        if memories:
-            reach = Scope.of(list(records.read("train")), parent, memories.rehearsed, scope)
-            _log.info(reach.explanation)
-            others = reach.far(memories.checked)
-            # The parent's own wording, even that of its descriptions, drowns out a new one.
-            reach = None if reach.rewords else reach
-        chosen, repeats = recipe_for(records, foreign, reach, settings)
-        before = said_of(parent, others)
-
-        lesson = home.lesson_of(records, parent, chosen | ({"scope": scope} if memories else {}))
-        if not home.holds(lesson):
-            data, workshop = records, home.workshop(lesson)
-            if memories and reach:
-                folder = storage.join(workshop, "records")
-                data = with_rehearsal(records, parent, reach, memories.rehearsed, repeats, folder)
-            fit(data=data.folder, out=workshop, init_from=init_from, **chosen)
-            if others and parent.calibration:
-                inherit_calibration(workshop, parent.calibration, records, others, before)
-            else:
-                calibrate_on_test(workshop, records, parent.calibration)
-            home.adopt(lesson)
+        course = Course(records, parent, foreign, scope, settings)
+        lesson = home.lesson_of(records, parent, course.settings)
+        if not (checks := home.checks_of(lesson)):
+            checks = course.teach(fit, home.workshop(lesson))._asdict()
+            home.adopt(lesson, checks)
         images = None if isinstance(photos, Mapping) else os.fspath(photos)
-        outcome = judge(records, parent, home, images, others, before)
+        outcome = judge(records, course.parent, home, images, Checks(**checks))
     summary = f"{prepared}\n\n{outcome['summary']}"
     return {"run": home.folder, "encoded": source.encoded, **outcome, "summary": summary}

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from lil_tf.command import Parser, run_command, whole_number
 from lil_tf.errors import InputError
-from lil_tf.settings import DEFAULT_RUN, add_run_flags, listed
+from lil_tf.settings import DEFAULT_RUN, Decoding, add_run_flags, listed
 
 if TYPE_CHECKING:
     from lil_tf.review.album import Album
@@ -35,6 +35,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument(
         "--port", type=whole_number, default=8600, help="0 takes a free one (default: %(default)s)"
     )
+    for name, place in (("prepend", "before"), ("append", "after")):
+        parser.add_argument(
+            f"--{name}", metavar="TEXT", default="", help=f"put this text {place} each new draft"
+        )
     add = parser.add_argument_group("captions that the folder has").add_argument
     add(
         "--encoding",
@@ -50,6 +54,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _serve(flags: argparse.Namespace) -> None:
     if importlib.util.find_spec("flask") is None:
         raise InputError('the page needs Flask: pip install "flask>=3.1"')
+    around = {"prepend": flags.prepend, "append": flags.append}
+    Decoding(**around)  # Bad text is refused now, and not at every photo.
     from werkzeug.serving import make_server
 
     from lil_tf.inference.captioner import Captioner
@@ -58,9 +64,8 @@ def _serve(flags: argparse.Namespace) -> None:
     with _listen(flags.host, flags.port) as listener, _albums(flags) as album_of:
         address, port = listener.getsockname()[:2]
         captioner = Captioner.load(flags.run, encoder_weights=flags.encoder_weights)
-        app = make_app(
-            captioner, {flags.host, address}, album_of, flags.folder, flags.run or [DEFAULT_RUN]
-        )
+        runs = flags.run or [DEFAULT_RUN]
+        app = make_app(captioner, {flags.host, address}, album_of, flags.folder, runs, **around)
         logging.getLogger("werkzeug").setLevel(logging.WARNING)  # No line for each request.
         server = make_server(address, port, app, threaded=True, fd=listener.fileno())
         print(f"http://{f'[{address}]' if ':' in address else address}:{port}/", flush=True)

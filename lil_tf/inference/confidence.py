@@ -46,8 +46,16 @@ def confidence(
         chance = tf.sigmoid(logit + tf.reduce_sum(direction(calibration, features) * scenes, 1))
         # A regression cannot learn to doubt what val lacks, such as screenshots.
         chance *= tf.where(features.object_count > 0, 1.0, calibration.no_object)
-        none, whole = calibration.strange
-        return chance * tf.clip_by_value((values[:, FAMILIARITY] - none) / (whole - none), 0, 1)
+        chance *= _ramp(values[:, FAMILIARITY], *calibration.strange)
+        if not calibration.taught_words.size:
+            return chance
+        # The regression knows nothing of a taught subject, and a look-alike gets its words too.
+        taught = tf.reduce_any(
+            found.ids[:, 0, :, None] == calibration.taught_words.astype(int), [1, 2]
+        )
+        likeness = tf.matmul(direction(calibration, features), calibration.taught_photos.T)
+        near = _ramp(tf.reduce_max(likeness, axis=1), *calibration.taught_likeness)
+        return tf.where(taught, near * tf.exp(_score_a_token(found)), chance)
 
     return tf.reduce_mean(list(map(by, calibrations)), axis=0)
 
@@ -80,6 +88,10 @@ def signals(
 def direction(calibration: Calibration, features: Features) -> tf.Tensor:
     """[B, D]: unit vectors that tell kinds of scene apart."""
     return tf.math.l2_normalize(features.image - calibration.centre, axis=1)
+
+
+def _ramp(values: tf.Tensor, none: float, whole: float) -> tf.Tensor:
+    return tf.clip_by_value((values - none) / (whole - none), 0, 1)
 
 
 def _score_a_token(found: Hypotheses) -> tf.Tensor:

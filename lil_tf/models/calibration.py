@@ -11,9 +11,14 @@ class Calibration(NamedTuple):
     strange: np.ndarray  # [2]: the familiarity at which confidence is 0, and where it is whole
     weights: np.ndarray  # [C, S]: of the signals, in a logistic regression for each kind
     bias: np.ndarray  # [C]
-    # A file may lack these two. Their defaults change nothing.
+    # A file may lack the rest. Their defaults change nothing.
     scenes: np.ndarray = np.zeros(1, np.float32)  # [C, D]: its weights of a photo's direction
     no_object: np.ndarray = np.ones((), np.float32)  # []: a factor, where nothing is detected
+    # Of a subject that was taught: its words' ids [W], the directions of its photos [T, D], and the
+    # likeness to the nearest at which a caption with such a word has no confidence, and all.
+    taught_words: np.ndarray = np.zeros(0, np.float32)
+    taught_photos: np.ndarray = np.zeros((0, 1), np.float32)
+    taught_likeness: np.ndarray = np.zeros(2, np.float32)
 
     def by_kind(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The weights, scenes and bias. In version 2 they have no axis for the one kind."""

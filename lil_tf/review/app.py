@@ -38,13 +38,17 @@ def make_app(
     album_of: Callable[[str], Album],
     folder: str | None = None,
     runs: Sequence[str] = (),
+    **options: str,
 ) -> Flask:
-    """`album_of` gives a browser's album. `folder` names it, if it outlasts the server."""
+    """`album_of` gives a browser's album. `folder` names it, if it outlasts the server.
+
+    `options` are decoding options for every draft.
+    """
     app = Flask(__name__)
     app.config["MAX_CONTENT_LENGTH"] = MAX_PHOTO_BYTES
     guard(app, hosts)
     _explain_errors(app)
-    describer = Describer(captioner, runs if folder else None)
+    describer = Describer(captioner, runs if folder else None, **options)
 
     def album() -> Album:
         own = album_of(request.cookies.get(_COOKIE, ""))

@@ -21,9 +21,9 @@ _decoding = threading.Lock()  # A large photo takes gigabytes to decode.
 
 
 class Describer:
-    def __init__(self, captioner: Captioner, runs: Sequence[str] | None = None) -> None:
+    def __init__(self, captioner: Captioner, runs: Sequence[str] | None, **options: str) -> None:
         """With the names of its `runs`, searches share the index of `lil-tf find`."""
-        self._captioner = captioner
+        self._captioner, self._options = captioner, options
         self._finder = lru_cache(4)(lambda folder: Finder(folder, runs, lambda: captioner))
         self._one_at_a_time = threading.Lock()
         self._remembered = lru_cache(_REMEMBERED_PHOTOS)(lambda path, _: self.features(path))
@@ -43,7 +43,7 @@ class Describer:
         keywords = _KEYWORDS if self._captioner.has_lexicon else 0
         with self._one_at_a_time:
             (description,) = self._captioner.stream(
-                [features], objects=True, length=length, keywords=keywords
+                [features], objects=True, length=length, keywords=keywords, **self._options
             )
         if description.error:
             raise Unreadable(description.error)

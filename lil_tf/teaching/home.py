@@ -1,5 +1,7 @@
 """The folder that `train` keeps. It is a run, and also holds what the next `train` needs."""
 
+from typing import Any
+
 import tensorflow as tf
 
 from lil_tf import storage
@@ -53,32 +55,36 @@ class Home:
         written = repr((records.vocabulary.style, sorted(settings.items())))
         return digest([records.source, start, written])
 
-    def holds(self, lesson: str) -> bool:
-        return self._lesson() == lesson and tf.io.gfile.exists(self._path(WEIGHTS))
+    def checks_of(self, lesson: str) -> dict[str, Any] | None:
+        """What was found when the folder's model was taught, if it was taught this lesson."""
+        mark = self._read_mark()
+        holds = mark.get("lesson") == lesson and tf.io.gfile.exists(self._path(WEIGHTS))
+        return mark.get("checks") if holds else None
 
     def workshop(self, lesson: str) -> str:
         return storage.join(self._path(_WORKSHOPS), lesson)
 
-    def adopt(self, lesson: str) -> None:
+    def adopt(self, lesson: str, checks: dict[str, Any]) -> None:
         """Puts the workshop's model in place. The one that it replaces becomes `previous`."""
-        if self._lesson() and tf.io.gfile.exists(self._path(WEIGHTS)):
-            _copy_run(self.folder, self.previous)
+        if self._read_mark().get("lesson") and tf.io.gfile.exists(self._path(WEIGHTS)):
+            copy_run(self.folder, self.previous)
         self._mark(None)  # A folder that is half replaced must not become `previous`.
-        _copy_run(self.workshop(lesson), self.folder)
-        self._mark(lesson)
+        copy_run(self.workshop(lesson), self.folder)
+        self._mark(lesson, checks)
         tf.io.gfile.rmtree(self._path(_WORKSHOPS))
 
-    def _lesson(self) -> str | None:
-        return storage.read_versioned(self._path(_MARK), _FORMAT, 1).get("lesson")
+    def _read_mark(self) -> dict[str, Any]:
+        return storage.read_versioned(self._path(_MARK), _FORMAT, 1)
 
-    def _mark(self, lesson: str | None) -> None:
-        storage.write_json(self._path(_MARK), {"format": _FORMAT, "version": 1, "lesson": lesson})
+    def _mark(self, lesson: str | None, checks: dict[str, Any] | None = None) -> None:
+        mark = {"format": _FORMAT, "version": 1, "lesson": lesson, "checks": checks}
+        storage.write_json(self._path(_MARK), mark)
 
     def _path(self, name: str) -> str:
         return storage.join(self.folder, name)
 
 
-def _copy_run(source: str, folder: str) -> None:
+def copy_run(source: str, folder: str) -> None:
     for name in _RUN_FILES:
         own, copy = storage.join(source, name), storage.join(folder, name)
         if tf.io.gfile.exists(own):

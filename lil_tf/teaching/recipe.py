@@ -2,13 +2,12 @@
 
 import logging
 import math
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from lil_tf.data.plan import PlannedPhoto
 from lil_tf.data.records import Records
-from lil_tf.data.word_counts import coverage
+from lil_tf.data.word_counts import count_words, coverage
 from lil_tf.models.runs import Run
 from lil_tf.teaching.scope import Scope
 
@@ -16,8 +15,8 @@ _FAMILIAR = 0.5  # With less of their words known, captions are taken for anothe
 _FEWEST_FOREIGN = 2000
 _FEWEST_STEPS = 160  # Half as many leave a fixed frame half learnt; more learn the photos by heart.
 _REHEARSALS = 4  # Epochs, where the taught captions are few and are repeated within each.
-_FEWEST_SHOWN = 1500  # A subject's captions, over all epochs.
-_SHOWN_IN_A_FRAME = 8  # Times, each.
+_FEWEST_SHOWN = 1500  # Taught captions, over all epochs.
+_SHOWN_IN_A_STYLE = 8  # Times, each.
 
 
 class Recipe(NamedTuple):
@@ -31,14 +30,14 @@ def min_count_for(photos: Sequence[PlannedPhoto]) -> int:
     return 1 if captions < 2000 else 2 if captions < 10_000 else 4
 
 
-def is_foreign(records: Records, parent: Run) -> bool:
+def is_foreign(photos: Sequence[PlannedPhoto], parent: Run) -> bool:
     """Warns, if so few captions in another language cannot teach its grammar."""
-    captions = [words for photo in records.read_words("train") for _, words in photo]
-    known = coverage(parent.vocabulary, Counter(word for words in captions for word in words))
-    if known < _FAMILIAR and len(captions) < _FEWEST_FOREIGN:
+    captions = sum(len(photo.captions) for photo in photos)
+    known = coverage(parent.vocabulary, count_words(photos))
+    if known < _FAMILIAR and captions < _FEWEST_FOREIGN:
         logging.getLogger("lil_tf").warning(
             f"Warning: the model knows {known:.0%} of these captions' words, so they seem to be in "
-            f"another language. That takes thousands of captions, and here are {len(captions):,}."
+            f"another language. That takes thousands of captions, and here are {captions:,}."
         )
     return known < _FAMILIAR
 
@@ -46,7 +45,7 @@ def is_foreign(records: Records, parent: Run) -> bool:
 def recipe_for(
     records: Records, foreign: bool, scope: Scope | None, asked: dict[str, Any]
 ) -> Recipe:
-    """`scope` is None if nothing is rehearsed."""
+    """`scope` is None if the parent has no memories, or the language is new."""
     captions = sum(shard.captions for shard in records.shards("train"))
     batch_size = 16 if captions < 1000 else 32 if captions < 4000 else 128
     epochs = (12 if captions < 1000 else 8 if captions < 10_000 else 6) * (2 if foreign else 1)
@@ -58,11 +57,17 @@ def recipe_for(
         "careful": False if foreign else None,
     }
     repeats, asked = 1, {name: value for name, value in asked.items() if value is not None}
-    if scope:
-        settings |= {"object_dropout": 0.15, "epochs": epochs, "dropout": 0.1}
+    if scope and scope.rewords:
+        settings |= {"object_dropout": 0.15, "adapt": "used"}
+        if captions < 1000:  # Too few to learn what photos show, and they would be learnt by heart.
+            settings |= {"adapt": "wording", "learning_rate": 4e-3, "epochs": _REHEARSALS}
+            shown = max(_FEWEST_SHOWN, _SHOWN_IN_A_STYLE * captions)
+            repeats = 1 if "epochs" in asked else math.ceil(shown / _REHEARSALS / captions)
+    elif scope:
+        settings |= {"object_dropout": 0.15, "adapt": "used", "epochs": epochs, "dropout": 0.1}
         settings |= {"batch_size": max(batch_size, 32), "learning_rate": 1e-3}
         # The rehearsed captions teach a frame too, so the taught ones need little practice.
-        shown = _SHOWN_IN_A_FRAME if scope.everywhere else max(epochs, _FEWEST_SHOWN / captions)
+        shown = _SHOWN_IN_A_STYLE if scope.everywhere else max(epochs, _FEWEST_SHOWN / captions)
         if captions < 1000 and "epochs" not in asked:
             settings["epochs"], repeats = _REHEARSALS, math.ceil(shown / _REHEARSALS)
     return Recipe(settings | asked, repeats)

@@ -1,4 +1,4 @@
-"""Adds to the taught records what the parent says of other photos, so that it is not forgotten."""
+"""What a lesson's records hold: the taught captions, and what the parent must not forget."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -9,32 +9,80 @@ import tensorflow as tf
 from lil_tf.data.plan import PHOTOS_PER_SHARD, digest
 from lil_tf.data.records import Record, Records, write_shard
 from lil_tf.features import PhotoFeatures, stack
-from lil_tf.inference.captioner import Captioner
 from lil_tf.inference.decoder import Decoder
 from lil_tf.models.runs import Run
-from lil_tf.settings import Decoding
+from lil_tf.settings import DESCRIPTION_KIND, Decoding
 from lil_tf.teaching.scope import Scope
 from lil_tf.text.spelling import Speller
 from lil_tf.text.style import LOWER
 from lil_tf.text.vocabulary import Vocabulary
-from lil_tf.text.words import tokenize
+from lil_tf.text.words import STOPS, tokenize
 
-_OTHER_KINDS_ONE_IN = 10
+_OTHER_KINDS_ONE_IN = 12
+_DESCRIBED_ONE_IN = 6  # Of a rewording lesson's captions.
+_DISGUISE = 2.0  # At most so much of another photo is added to a taught one.
 _BATCH = 128
 
 
-def with_rehearsal(
-    taught: Records,
-    parent: Run,
-    scope: Scope,
-    memories: Sequence[PhotoFeatures],
-    repeats: int,
-    folder: str,
-) -> Records:
-    """Writes records with each taught caption `repeats` times."""
-    vocabulary = _vocabulary(taught.vocabulary, parent.vocabulary, scope)
-    train = [*taught.read("train")] * repeats
-    train += _rehearsed(parent, vocabulary, scope, scope.far(memories))
+class Rehearsal:
+    """Has the parent's `decoder` caption photos, in the habits of the new model."""
+
+    def __init__(self, taught: Records, parent: Run, decoder: Decoder, scope: Scope) -> None:
+        self.vocabulary = _vocabulary(taught.vocabulary, parent.vocabulary, scope)
+        self._decoder, self._scope = decoder, scope
+        self._kinds = [kind.name for kind in parent.kinds]
+        self._speller = Speller(parent.vocabulary.extended(self.vocabulary))
+
+    def of_memories(self, memories: Sequence[PhotoFeatures]) -> Iterator[Record]:
+        """The usual kind of caption for all that are unlike the taught photos, and some others."""
+        photos = self._scope.far(memories)
+        yield from self._captioned(photos, self._kinds[0])
+        for number, kind in enumerate(self._kinds[1:]):
+            yield from self._captioned(photos[number::_OTHER_KINDS_ONE_IN], kind)
+
+    def of_taught(self, taught: Sequence[Record], count: int) -> list[Record]:
+        """Descriptions to go with `count` captions of these photos.
+
+        Were they of other photos, the model would tell by the photo which wording is wanted.
+        """
+        if DESCRIPTION_KIND not in self._kinds[1:]:
+            return []
+        wanted = -(-count // _DESCRIBED_ONE_IN)
+        own = list(self._captioned([r.features for r in taught[:wanted]], DESCRIPTION_KIND))
+        return (own * wanted)[:wanted]
+
+    def _captioned(self, photos: Sequence[PhotoFeatures], kind: str) -> Iterator[Record]:
+        for at in range(0, len(photos), _BATCH):
+            batch = photos[at : at + _BATCH]
+            texts = self._written(batch, kind)
+            for photo, text, words in zip(batch, texts, tokenize(texts), strict=True):
+                if words:
+                    yield Record("rehearsed", "rehearsed", [text], [words], photo, (kind,))
+
+    def _written(self, photos: Sequence[PhotoFeatures], kind: str) -> list[str]:
+        found = self._decoder.decode(stack(photos), Decoding(kind=kind))
+        ids = tf.ragged.constant([row.best.ids for row in found], tf.int32).to_tensor()[:, None]
+        none = tf.fill([len(found)], ""), tf.zeros(len(found), tf.int32)
+        texts = [text.decode() for text in self._speller.write(ids, *none)[:, 0].numpy()]
+        if kind != self._kinds[0] or not self._scope.everywhere:
+            return texts
+        closing = self.vocabulary.style.closing if self.vocabulary.style else ""
+        return [self._scope.frame.around(text.removesuffix(closing)) for text in texts]
+
+
+def disguised(records: Sequence[Record], memories: Sequence[PhotoFeatures]) -> list[Record]:
+    """Each is blended with some other photo, so that its wording is learnt for any photo."""
+    others, random = np.array([photo.image for photo in memories]), np.random.default_rng(0)
+    added = random.choice(others - others.mean(axis=0), len(records))
+    added *= _DISGUISE * random.random((len(records), 1), np.float32)
+    return [
+        record._replace(features=record.features._replace(image=record.features.image + own))
+        for record, own in zip(records, added, strict=True)
+    ]
+
+
+def write_lesson(taught: Records, train: Sequence[Record], folder: str) -> Records:
+    """Like `taught`, with another train split and no test."""
     train = [train[index] for index in np.random.default_rng(0).permutation(len(train))]
     splits = {"train": train} | {s: list(taught.read(s)) for s in taught.splits if s == "val"}
     shards = {
@@ -44,8 +92,8 @@ def with_rehearsal(
         ]
         for split, own in splits.items()
     }
-    source = digest([taught.source, repeats, scope.everywhere])
-    records = replace(taught, folder=folder, vocabulary=vocabulary, splits=shards, source=source)
+    source = digest([taught.source, *(record.captions for record in train)])
+    records = replace(taught, folder=folder, splits=shards, source=source)
     records.publish()
     return records
 
@@ -57,32 +105,7 @@ def _vocabulary(taught: Vocabulary, parent: Vocabulary, scope: Scope) -> Vocabul
         own = style.spellings if style.case == LOWER else {}
         spellings = parent.style.spellings | own
         style = replace(parent.style, faithful=style.faithful, spellings=spellings)
+    elif style and parent.style and set(style.closing) - set(STOPS):
+        # A bracket belongs to the frame. As a habit, it would close descriptions too.
+        style = replace(style, closing=parent.style.closing)
     return replace(taught, style=style, commonest=parent.commonest)
-
-
-def _rehearsed(
-    parent: Run, vocabulary: Vocabulary, scope: Scope, photos: list[PhotoFeatures]
-) -> Iterator[Record]:
-    decoder, speller = Captioner([parent]).decoder, Speller(parent.vocabulary.extended(vocabulary))
-    closing = vocabulary.style.closing if vocabulary.style else ""
-    for number, kind in enumerate(kind.name for kind in parent.kinds):
-        own = photos[number::_OTHER_KINDS_ONE_IN] if number else photos
-        texts = _written(decoder, speller, own, kind)
-        if number == 0 and scope.everywhere:
-            texts = [scope.frame.around(text.removesuffix(closing)) for text in texts]
-        for photo, text, words in zip(own, texts, tokenize(texts), strict=True):
-            if words:
-                yield Record("rehearsed", "rehearsed", [text], [words], photo, (kind,))
-
-
-def _written(
-    decoder: Decoder, speller: Speller, photos: list[PhotoFeatures], kind: str
-) -> list[str]:
-    """The parent's words, in the new model's habits."""
-    texts: list[str] = []
-    for at in range(0, len(photos), _BATCH):
-        found = decoder.decode(stack(photos[at : at + _BATCH]), Decoding(kind=kind))
-        ids = tf.ragged.constant([row.best.ids for row in found], tf.int32).to_tensor()[:, None]
-        written = speller.write(ids, tf.fill([len(found)], ""), tf.zeros(len(found), tf.int32))
-        texts += [text.decode() for text in written[:, 0].numpy()]
-    return texts

@@ -1,11 +1,11 @@
 """What a taught model still knows of photos that are unlike the taught ones."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from lil_tf.data.records import Records
+from lil_tf.data.records import Record
 from lil_tf.features import PhotoFeatures
 from lil_tf.inference.captioner import Captioner, PhotoDescription
 from lil_tf.models.calibration import Calibration
@@ -14,10 +14,12 @@ from lil_tf.text.words import tokenize
 from lil_tf.trainer.calibrating import landmarks_of
 
 ENOUGH_KEPT = 0.75  # A retrained model words some of its captions anew, even if nothing is lost.
+_SAME_SUBJECT = 0.85  # A cosine. Photos from one burst must not raise the bar above it.
+_MOST_TAUGHT_PHOTOS = 1024
 
 
-def said_of(run: Run, photos: Sequence[PhotoFeatures]) -> list[PhotoDescription]:
-    return list(Captioner([run]).stream(photos, batch_size=128))
+def said_of(captioner: Captioner, photos: Sequence[PhotoFeatures]) -> list[PhotoDescription]:
+    return list(captioner.stream(photos, batch_size=128))
 
 
 def share_kept(
@@ -46,25 +48,45 @@ def share_kept(
 def inherit_calibration(
     folder: str,
     calibration: Calibration,
-    taught: Records,
+    taught: Sequence[Record],
+    subject_words: Collection[str],
     others: Sequence[PhotoFeatures],
     before: Sequence[PhotoDescription],
-) -> None:
+) -> list[PhotoDescription]:
     """Gives the run its parent's, to which the taught photos are no longer strange.
 
     Rehearsing its own words makes a model surer of them, though they are no better. So the
-    confidence in other photos is brought back to the parent's level.
+    confidence in the `others` is brought back to the parent's level. Returns their new captions.
     """
     run = load_run(folder)
-    images = np.array([record.features.image for record in taught.read("train")])
-    landmarks = np.concatenate([calibration.landmarks, landmarks_of(images - calibration.centre)])
+    vectors = np.array([record.features.image for record in taught]) - calibration.centre
+    landmarks = np.concatenate([calibration.landmarks, landmarks_of(vectors)])
     # A new kind takes the first's.
     known = np.arange(len(run.kinds))
     rows = np.where(known < len(calibration.by_kind()[2]), known, 0)
     weights, scenes, bias = (part[rows] for part in calibration.by_kind())
     own = calibration._replace(landmarks=landmarks, weights=weights, scenes=scenes, bias=bias)
-    bias[0] += _mean_logit(before) - _mean_logit(said_of(replace(run, calibration=own), others))
+    words = [i for i in run.vocabulary.ids(sorted(subject_words)) if run.vocabulary.is_content[i]]
+    if words and len(vectors) > 1:
+        own = _with_subject(own, words, vectors[:_MOST_TAUGHT_PHOTOS])
+    after = said_of(Captioner([replace(run, calibration=own)]), others)
+    bias[0] += _mean_logit(before) - _mean_logit(after)
     save_calibration(folder, own)
+    return after
+
+
+def _with_subject(calibration: Calibration, words: list[int], vectors: np.ndarray) -> Calibration:
+    """A new photo of the subject is about as near to the taught ones as they are to each other."""
+    photos = vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
+    nearest = (photos @ photos.T - 2 * np.eye(len(photos))).max(axis=1)
+    rare, usual = np.quantile(nearest, [0.05, 0.3])
+    whole = min(usual, _SAME_SUBJECT)
+    earlier = calibration.taught_photos.reshape(-1, photos.shape[1])  # Of a taught parent.
+    return calibration._replace(
+        taught_words=np.union1d(calibration.taught_words, words).astype(np.float32),
+        taught_photos=np.concatenate([earlier, photos], dtype=np.float32),
+        taught_likeness=np.array([whole - max(2 * (usual - rare), 0.1), whole], np.float32),
+    )
 
 
 def _mean_logit(found: Sequence[PhotoDescription]) -> float:

@@ -1,94 +1,126 @@
 """Is the taught model better? Scores it and its parent on held-out photos and on others."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
+
+import tensorflow as tf
 
 from lil_tf import storage
 from lil_tf.captions.entries import excerpt
 from lil_tf.captions.results import Result
-from lil_tf.data.records import Records
+from lil_tf.data.records import Record, Records
 from lil_tf.errors import InputError
 from lil_tf.evaluation.comparison import Comparison, compare
 from lil_tf.evaluation.matching import match
-from lil_tf.evaluation.references import of_records
+from lil_tf.evaluation.references import References, ScoredPhoto
 from lil_tf.evaluation.report import write_report
 from lil_tf.evaluation.tally import Estimate
-from lil_tf.features import PhotoFeatures
-from lil_tf.inference.captioner import Captioner, PhotoDescription
+from lil_tf.inference.captioner import Captioner
 from lil_tf.inference.photo_files import as_result
-from lil_tf.models.runs import Run, load_run
+from lil_tf.models.runs import load_run
 from lil_tf.settings import PLAIN_KIND
+from lil_tf.teaching.folds import FEWEST_TO_TELL
 from lil_tf.teaching.home import Home
-from lil_tf.teaching.retention import ENOUGH_KEPT, said_of, share_kept
+from lil_tf.teaching.retention import ENOUGH_KEPT
 
-_FEWEST_TO_TELL = 15
 _EXAMPLES = 3
 _VERDICTS = {
     "better": "On photos like yours, the new model is better.",
     "worse": "On photos like yours, the new model is worse than the one that it started from.",
     "no better": "The new model is no better, as far as these photos can show.",
-    "too few photos": f"Too few photos were held out to tell: that takes {_FEWEST_TO_TELL}, or "
-    "about 100 captioned photos.",
+    "too few photos": f"Too few photos were held out to tell: that takes {FEWEST_TO_TELL} "
+    "captioned photos.",
 }
 
 
-def judge(
-    records: Records,
-    parent: Run,
-    home: Home,
-    images: str | None,
-    others: Sequence[PhotoFeatures],
-    before: Sequence[PhotoDescription],
-) -> dict[str, Any]:
-    """`before` is what the parent says of the `others`, which may be none."""
-    outcome: dict[str, Any] = {"held_out": 0, "before": None, "after": None, "examples": []}
-    verdict, lines, taught = "too few photos", [], load_run(home.folder)
-    if "test" in records.splits:
-        runs = {"before": parent, "after": taught}
-        with suppress(InputError):  # There is none, or it reads another encoder's features.
-            (previous := load_run(home.previous)).check_features(records, records.folder)
-            runs["previous"] = previous
-        held_out = {kind for photo in records.read_words("test") for kind, _ in photo}
-        kind = min(held_out, key=lambda name: (name != PLAIN_KIND, name))
-        results = {name: _results(run, records, kind) for name, run in runs.items()}
-        matched = match(results, of_records(records.folder, "test", kind))
-        comparison = compare(matched, long_above=None, with_meteor=False)
-        write_report(comparison, home.report, subject="The held-out photos", images=images)
+class Checks(NamedTuple):
+    """What is found while a model is taught."""
 
+    kept: float | None  # The share of other photos whose subject it still names,
+    others: int  # and their number.
+    folds: list[Result]  # Of training photos, each by a model that did not learn from it.
+
+
+def judge(
+    records: Records, parent: Captioner, home: Home, images: str | None, checks: Checks
+) -> dict[str, Any]:
+    outcome: dict[str, Any] = {"held_out": 0, "before": None, "after": None, "examples": []}
+    verdict, lines = "too few photos", []
+    if comparison := _compare(records, parent, home, checks.folds):
+        write_report(comparison, home.report, subject="The held-out photos", images=images)
         scores = {name: own["all"]["CIDEr"] for name, own in comparison.scores.items()}
         outcome |= {name: score and score.value for name, score in scores.items()}
-        outcome |= {"held_out": len(matched.photos), "examples": _examples(comparison)}
+        outcome |= {"held_out": len(comparison.matched.photos), "examples": _examples(comparison)}
         gain = comparison.differences["after"]["before"]["all"]["CIDEr"]
         # A fall that is clear even in a few photos is reason enough for doubt.
-        if gain and (len(matched.photos) >= _FEWEST_TO_TELL or _verdict(gain) == "worse"):
+        if gain and (outcome["held_out"] >= FEWEST_TO_TELL or _verdict(gain) == "worse"):
             verdict = _verdict(gain)
-        lines = _describe(outcome, gain) + [f"Report: {storage.join(home.report, 'index.html')}"]
+        lines = _describe(outcome, gain)
+        if checks.folds:
+            lines.append(f"{len(checks.folds)} of these photos were judged by cross-validation.")
+        lines.append(f"Report: {storage.join(home.report, 'index.html')}")
+    if checks.folds and tf.io.gfile.exists(home.previous):
+        outcome["previous"] = None  # It may have learnt from these very photos.
     lines.append(_VERDICTS[verdict])
-    kept = share_kept(parent, others, before, said_of(taught, others)) if others else None
-    if kept is None:
+    if checks.kept is None:
         lines.append(
             "Other kinds of photo were not checked, and the model may have forgotten them."
         )
     else:
-        lines.append(f"Of {len(others)} other photos, it names the same subject in {kept:.0%}.")
-        if kept < ENOUGH_KEPT:
+        lines.append(
+            f"Of {checks.others} other photos, it names the same subject in {checks.kept:.0%}."
+        )
+        if checks.kept < ENOUGH_KEPT:
             verdict = "worse"
             lines.append("So it has forgotten much, and is worse on photos unlike yours.")
     if verdict == "worse":
         lines.append("Keep the model that you had. More photos, or fewer --epochs, may help.")
     else:
         lines.append(f"Use it: lil-tf caption --run {shlex.quote(home.folder)} PHOTOS")
-    return outcome | {"verdict": verdict, "kept": kept, "summary": "\n".join(lines)}
+    return outcome | {"verdict": verdict, "kept": checks.kept, "summary": "\n".join(lines)}
 
 
-def _results(run: Run, records: Records, kind: str) -> list[Result]:
-    """Of that kind, if the run has learnt it."""
-    photos = [record for record in records.read("test") if record.of_kind(kind).captions]
-    kind = kind if any(own.name == kind for own in run.kinds) else ""
-    found = Captioner([run]).stream((r.features for r in photos), kind=kind, batch_size=64)
-    return [as_result(r.image_id, own) for r, own in zip(photos, found, strict=True)]
+def results_of(captioner: Captioner, photos: Iterable[Record], records: Records) -> list[Result]:
+    """Of the kind that is judged, if the model has learnt it."""
+    kind = _judged_kind(records)
+    own = [record for record in photos if record.of_kind(kind).captions]
+    kind = kind if any(known.name == kind for known in captioner.runs[0].kinds) else ""
+    found = captioner.stream((record.features for record in own), kind=kind, batch_size=64)
+    return [as_result(r.image_id, each) for r, each in zip(own, found, strict=True)]
+
+
+def _judged_kind(records: Records) -> str:
+    split = "test" if "test" in records.splits else "train"
+    kinds = {kind for photo in records.read_words(split) for kind, _ in photo}
+    return min(kinds, key=lambda name: (name != PLAIN_KIND, name))
+
+
+def _compare(
+    records: Records, parent: Captioner, home: Home, folds: list[Result]
+) -> Comparison | None:
+    test = list(records.read("test")) if "test" in records.splits else []
+    folded = {result["image_id"] for result in folds}
+    photos = test + [r for r in (records.read("train") if folds else ()) if r.image_id in folded]
+    if not photos:
+        return None
+    results = {
+        "before": results_of(parent, photos, records),
+        "after": results_of(Captioner([load_run(home.folder)]), test, records) + folds,
+    }
+    if not folds:
+        with suppress(InputError):  # There is none, or it reads another encoder's features.
+            (previous := load_run(home.previous)).check_features(records, records.folder)
+            results["previous"] = results_of(Captioner([previous]), test, records)
+    kind = _judged_kind(records)
+    scored = [
+        ScoredPhoto(r.name, r.image_id, own, r.features.boxes, r.features.labels)
+        for r in photos
+        if (own := r.of_kind(kind).captions)
+    ]
+    matched = match(results, References(scored, "the held-out photos", detected=True))
+    return compare(matched, long_above=None, with_meteor=False)
 
 
 def _verdict(gain: Estimate) -> str:

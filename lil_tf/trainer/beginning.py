@@ -17,6 +17,7 @@ from lil_tf.models.word_vectors import WordVectors
 from lil_tf.settings import DESCRIPTION_KIND, PLAIN_KIND, Architecture, Training, flag_of
 from lil_tf.text.vocabulary import END, UNKNOWN, Vocabulary
 from lil_tf.trainer.objectives import LengthBounds
+from lil_tf.trainer.paces import WORD_AXES, paces_for
 from lil_tf.trainer.survey import CaptionSurvey, survey_captions, survey_features
 
 _FEATURE_DEVIATION = 0.7
@@ -24,13 +25,6 @@ _EMBEDDINGS = ("words", "labels", "kinds")
 _EMBEDDING_GAIN = 6  # Smaller words and labels are drowned out by the features, for epochs.
 _COMMON = 50  # A word that is seen far less often begins as its lexicon vector alone.
 _DESCRIPTION_NGRAM = 4  # A long search would say one sentence over and over.
-WORD_AXES = {
-    "words": 0,
-    "decoder.kernel": 1,
-    "decoder.bias": 0,
-    "lexicon.keys": 0,
-    "lexicon.vectors": 0,
-}
 
 
 class Beginning(NamedTuple):
@@ -38,6 +32,7 @@ class Beginning(NamedTuple):
     weights: Weights
     bounds: LengthBounds
     parent_calibration: Calibration | None
+    paces: Weights  # Factors of the learning rate, for some of the weights.
 
 
 def begin(
@@ -51,6 +46,8 @@ def begin(
         parent.check_features(records, records.folder)
         if changes := differences(asdict(parent.architecture), asdict(architecture)):
             raise InputError(f"--init-from keeps its run's architecture, which has {changes}")
+    elif settings.adapt != "all":
+        raise InputError(f"--adapt {settings.adapt} needs --init-from")
     if lexicon and lexicon.vectors.shape[1] != records.feature_size:
         raise InputError(
             f"--lexicon has vectors of size {lexicon.vectors.shape[1]}, but {records.folder} has "
@@ -90,7 +87,10 @@ def begin(
     bounds = _bounds(captions.lengths.get(PLAIN_KIND, lengths))
     if architecture.length_classes and PLAIN_KIND in captions.lengths:
         weights["long_length"] = np.array(bounds.long - 1, np.float32)
-    return Beginning(description, weights, bounds, parent.calibration if parent else None)
+    if not parent:
+        return Beginning(description, weights, bounds, None, {})
+    paces = paces_for(settings.adapt, records, description, parent.vocabulary, weights)
+    return Beginning(description, weights, bounds, parent.calibration, paces)
 
 
 def differences(before: dict[str, object], now: dict[str, object]) -> str:

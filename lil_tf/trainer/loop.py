@@ -54,7 +54,7 @@ class Trainer:
         description, self._parent_calibration = beginning.description, beginning.parent_calibration
         with machine.cluster.variable_scope(machine.precision):
             self._model = description.build(machine.precision)
-        self._optimizer = Optimizer(self._model, beginning.weights, settings)
+        self._optimizer = Optimizer(self._model, beginning.weights, settings, beginning.paces)
         self._stages = plan_stages(self._model, records, beginning, settings)
         self._progress = folder.resume(self._optimizer)
         if len(set(steps := machine.cluster.gather(self._progress.step))) > 1:

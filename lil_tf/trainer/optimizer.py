@@ -25,13 +25,21 @@ def learning_rate(peak: float, step: int, steps: int) -> float:
 
 
 class Optimizer:
-    def __init__(self, model: CaptionModel, weights: Weights, settings: Training) -> None:
+    """`paces` multiplies the learning rate of some weights, or of their parts."""
+
+    def __init__(
+        self,
+        model: CaptionModel,
+        weights: Weights,
+        settings: Training,
+        paces: Weights | None = None,
+    ) -> None:
         set_weights(model, weights)
-        self._model, self._settings = model, settings
+        self._model, self._settings, self._paces = model, settings, paces or {}
         self.variables = {
             name: variable
             for name, variable in named_variables(model).items()
-            if variable.trainable
+            if variable.trainable and np.any(self._paces.get(name, 1))
         }
         self._fixed = {name: array for name, array in weights.items() if name not in self.variables}
         slots = ["weights", "momentum"]
@@ -60,7 +68,8 @@ class Optimizer:
         for (name, variable), parts in zip(self.variables.items(), gradients, strict=True):
             slots = self._slots[name]
             values = {slot: held.value() for slot, held in slots.items()}
-            values, copy = self._update(values, parts, scale, rate, count)
+            own_rate = rate * self._paces.get(name, 1)
+            values, copy = self._update(values, parts, scale, own_rate, count)
             for slot, value in values.items():
                 slots[slot].assign(value, read_value=False)
             variable.value.assign(copy, read_value=False)

@@ -37,6 +37,10 @@ def add_photos(count):
         Path(f"photos/{number}.txt").write_text(caption(number % 4))
 
 
+def read_json(path):
+    return json.loads(Path(path).read_text())
+
+
 def splits():
     records = Records.open("model/records")
     return {r.name: split for split in records.splits for r in records.read(split)}
@@ -74,11 +78,38 @@ def test_it_teaches_a_style_says_so_and_goes_on_with_more_photos(capsys, monkeyp
     assert written == list(map(caption, range(4)))
     assert load_run("model").calibration is not None
     assert Path("model/previous/weights.npz").read_bytes() == first_weights
-    scores = json.loads(Path("model/report/scores.json").read_text())["results"]
+    scores = read_json("model/report/scores.json")["results"]
     assert scores["after"]["all"]["CIDEr"]["value"] == outcome["after"]
 
+
+def test_few_photos_get_a_verdict_from_models_that_never_saw_them(monkeypatch):
+    learnt = {}
+
+    def fit(*, data, out, **settings):
+        learnt[Path(out).parent.name] = {record.name for record in Records.open(data).read("train")}
+        return lil_tf.fit(data=data, out=out, **settings)
+
+    monkeypatch.setattr("lil_tf.api.training.fit", fit)
+    add_photos(48)
+    outcome = lil_tf.train("photos", out="model", **QUICK)
+    train = {name for name, split in splits().items() if split == "train"}
+    folds = [result["image_id"] for result in read_json("model/train.json")["checks"]["folds"]]
+    assert set(folds) == train - learnt["fold-1"]
+    assert outcome["held_out"] == 48 - len(train) + len(folds) >= 15 > 48 - len(train)
+    assert outcome["verdict"] == "better"
+
     monkeypatch.setattr("lil_tf.api.training.fit", None)  # With nothing new, nothing is trained.
-    assert lil_tf.train("photos", out="model", **QUICK)["after"] == outcome["after"]
+    again = lil_tf.train("photos", out="model", **QUICK)
+    assert (again["after"], again["held_out"]) == (outcome["after"], outcome["held_out"])
+
+
+def test_another_language_is_warned_of_before_any_photo_is_encoded(monkeypatch, caplog):
+    monkeypatch.setattr("lil_tf.api.training.write_records", None)
+    add_photos(4)
+    german = {f"{number}.jpg": "Eine Tasse" for number in range(4)}
+    with pytest.raises(TypeError):
+        lil_tf.train("photos", out="model", captions=german, init_from="parent")
+    assert "another language" in caplog.text
 
 
 @pytest.mark.parametrize(

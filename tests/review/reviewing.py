@@ -38,9 +38,9 @@ class FakeCaptioner:
             except OSError:
                 yield "not a photo"
 
-    def stream(self, photos, objects, length, keywords):
+    def stream(self, photos, objects, length, keywords, prepend="", append=""):
         for number in photos:
-            caption = caption_of(number, length)
+            caption = prepend + caption_of(number, length) + append
             found = [DetectedObject("dog", 0.9, box, "a <b>dog</b>") for box in BOXES if number]
             words = [
                 Word(text=text, object=slot if found else None, start=caption.index(text))

@@ -304,3 +304,12 @@ def test_a_port_that_cannot_be_had_is_explained(capsys):
     assert "Try another --port" in capsys.readouterr().err
     assert main(["--port", "70000"]) == 1
     assert "from 0 to 65535" in capsys.readouterr().err
+
+
+def test_text_goes_around_each_draft(tmp_path):
+    fill(tmp_path, a=1)
+    flags = str(tmp_path), "--prepend", "ohwx, ", "--append", " (c)"
+    with serving(*flags, captioner=FakeCaptioner()) as server:
+        describe(server.app.test_client(), "a.png")
+    assert saved(tmp_path)[0]["text"] == f"ohwx, {caption_of(1)} (c)"
+    assert main([str(tmp_path), "--prepend", "two\nlines"]) != 0

@@ -9,10 +9,12 @@ import lil_tf
 from lil_tf.data.records import Records
 from lil_tf.features import PhotoFeatures
 from lil_tf.inference.captioner import PhotoDescription
-from lil_tf.models.runs import load_run
+from lil_tf.models.calibration import Calibration
+from lil_tf.models.runs import load_run, save_calibration
 from lil_tf.teaching.home import Home
 from lil_tf.teaching.memories import memories_for, save_memories
-from lil_tf.teaching.verdict import judge
+from lil_tf.teaching.retention import share_kept
+from lil_tf.teaching.verdict import Checks, judge
 
 THINGS = ["dog", "cat", "fox", "owl", "bee", "eel", "elk", "ant"]
 
@@ -44,6 +46,11 @@ def parent(tmp_path_factory):
         quickly = {"objects": "none", "image_shortcut": True, "hidden_size": 32, "max_steps": 100}
         quickly |= {"learning_rate": 0.02, "precision": "float32"}
         run = lil_tf.fit(data=folder / "records", out=folder / "run", dropout=0, **quickly)["run"]
+        landmarks = np.array([each.image for each in one_of_each()])
+        unsure = Calibration(
+            landmarks, np.zeros(384), np.array([-2, -1]), np.zeros(1), np.zeros(())
+        )
+        save_calibration(run, unsure)
         memories = [photo(500 + n, n % 7 + (n % 14 > 6)) for n in range(84)]
         save_memories(memories, load_run(run).encoder_digest, str(folder / "memories.npz"))
         yield run
@@ -80,10 +87,16 @@ def test_a_subject_stays_in_its_place(parent, tmp_path):
     assert said == ["A dog, Rex.", *(f"A {t}." for t in THINGS[1:])]
     assert outcome["kept"] == 1 and "Use it" in outcome["summary"]
 
+    dog, cat = one_of_each()[:2]
+    mongrel = dog._replace(image=dog.image + np.tile(np.float32([0.4, -0.4]), 192))
+    real, alike, other = lil_tf.Captioner.load(outcome["run"]).stream([dog, mongrel, cat])
+    assert "Rex" in alike.caption and alike.confidence < 0.1 < 0.7 < real.confidence
+    assert other.confidence == pytest.approx(0.5, abs=0.01)
+
 
 def test_a_frame_goes_everywhere_and_keeps_the_subject(parent, tmp_path):
     wording = "Seen: a {}!"
-    _, said = taught(parent, tmp_path, [*range(6)] * 3, wording)
+    _, said = taught(parent, tmp_path, [*range(6)] * 2, wording)
     assert said == list(map(wording.format, THINGS))
 
 
@@ -91,6 +104,8 @@ def test_a_model_that_forgot_is_not_advised(parent):
     records, others = Records.open(str(Path(parent).with_name("records"))), one_of_each()
     # It is as if the parent had called each photo by its neighbour's name.
     before = [PhotoDescription(None, f"A {thing}.") for thing in np.roll(THINGS, 1)]
-    outcome = judge(records, load_run(parent), Home(parent), None, others, before)
+    captioner = lil_tf.Captioner.load(parent)
+    kept = share_kept(load_run(parent), others, before, list(captioner.stream(others)))
+    outcome = judge(records, captioner, Home(parent), None, Checks(kept, len(others), []))
     assert (outcome["kept"], outcome["verdict"]) == (0, "worse")
     assert "Use it" not in outcome["summary"]
