@@ -24,9 +24,12 @@ _GUESS = re.compile(
     r"|designed|brand|logo|written|writing|letters?|lettering|words?|text|name[ds]?|number|reads?"
     r"|labell?ed|watermark|no|not|nothing|focus|focal|composition|perspective|viewer|description"
     r"|caption|subject|you|your|our|my|oriented|quality|captur\w+|aesthetic|appeal\w*|inviting"
-    r"|interesting|enjoying|unclear|type of|lived|popular)\b|^The (?:photo|picture|scene)\b",
+    r"|interesting|enjoying|unclear|type of|lived|popular|characterized|belongs"
+    r"|genus|breed|found (?:in|on|throughout))\b|^The (?:photo|picture|scene)\b",
     re.IGNORECASE,
 )
+_DEFINITION = re.compile(r"(?:An?|The) (?:[\w'-]+ ){1,3}(?:is|are) (?:an?|the|one)\b")
+_CUT_SHORT = re.compile(r"\b(?:is|are|and|an?|the|of|with|located|positioned|placed|situated)\.$")
 # A small model cannot tell left from right, so it would learn to guess.
 _SIDE = re.compile(r"\b(?:left|right)\b")
 _HAND = re.compile(r"\b(?:left|right) (?=hand|arm|wrist|foot|leg|shoulder)")
@@ -54,7 +57,8 @@ def _kept_sentences(text: str) -> list[str]:
     for sentence in map(_plain, re.findall(r"[A-Z][^.!?]*(?=\.(?: |$))", " ".join(text.split()))):
         words = re.findall("[a-z]+", sentence.lower())
         stems = {re.sub(r"(ing|es|ed|s|e)$", "", word) for word in words if word not in _FILLER}
-        doubtful = _GUESS.search(sentence) or (kept and _SIDE.search(sentence))
+        out_of_place = _SIDE.search(sentence) if kept else _DEFINITION.match(sentence)
+        doubtful = out_of_place or _GUESS.search(sentence) or _CUT_SHORT.search(sentence)
         if (doubtful and not kept) or len(" ".join([*kept, sentence]).split()) > _MOST_WORDS:
             break
         if not doubtful and len(stems - said) >= max(1, len(stems) / 3):

@@ -1,7 +1,7 @@
 """Has the teacher describe photos, three times each. It goes on where it stopped.
 
-A job is {"file_name", "hint", "start"}: what the teacher is told of the photo, and what its answer
-must begin with. This needs an environment of its own: see requirements.txt beside it.
+A job is {"file_name", "split", "hint", "start"}: what the teacher is told of the photo, and what
+its answer must begin with. This needs an environment of its own: see requirements.txt beside it.
 """
 
 import argparse
@@ -33,6 +33,8 @@ _OPENERS = "A An Two Three Four Five Several Some Many People"
 _BANNED = (
     "image suggesting suggests suggest indicating likely possibly overall reads says here we i"
 )
+# Told the subject, it would recite what it knows of it: "A geyser is a natural hot spring…".
+_OPENING, _DEFINING = 9, (" a", " an", " the", " one", " also", " typically", " known", " used")
 _IMAGE, _END = 49190, 49279
 _PROMPTS_AT_ONCE = 8
 _CALIBRATION_PHOTOS = 3
@@ -47,7 +49,8 @@ class Teacher:
         self._banned = self._banned.to(DEVICE)
         openers = {f" {word}" for word in _OPENERS.split()}
         self._no_opener = torch.tensor([p not in openers for p in pieces], device=DEVICE)
-        self._full_stop = pieces.index(".")
+        self._full_stop, self._is = pieces.index("."), pieces.index(" is")
+        self._defines = torch.tensor([p in _DEFINING for p in pieces], device=DEVICE)
 
     def describe(self, jobs: list[Job], most: int = _MOST) -> list[Job]:
         """A photo's samples share one row of the cache, and each sees only its own slots."""
@@ -62,6 +65,9 @@ class Teacher:
         written = torch.full((*live.shape, most), _END, device=DEVICE)
         for step in range(most):
             logits[:, _END] -= 1e9 * (step < _FEWEST)
+            if 0 < step < _OPENING:
+                after_is = ((written[:, :, step - 1] == self._is) & free[:, None])[live]
+                logits.masked_fill_(after_is[:, None] & self._defines, -1e9)
             written[:, :, step][live] = _sample(logits.add_(self._banned), heat[live])
             tokens = written[:, :, step]
             live = (tokens != _END) & ((tokens != self._full_stop) | (step < _ENOUGH))
@@ -95,12 +101,15 @@ class Teacher:
             part = slice(first, first + _PROMPTS_AT_ONCE)
             live = seen[part]
             x = self.network.embedding[ids[part][live]]
-            x[ids[part][live] == _IMAGE] = torch.cat(
-                [self.network.see(self.photos / job["file_name"]) for job in jobs[part]]
-            )
+            x[ids[part][live] == _IMAGE] = torch.cat(list(map(self._see, jobs[part])))
             x = self.network.read(x, live.nonzero()[:, 1], live, earlier, cache[:, :, part])
             last.append(x[live.sum(1).cumsum(0) - 1])
         return self.network.logits(torch.cat(last)), cache, seen
+
+    def _see(self, job: Job) -> Tensor:
+        """Merged patches save time on a processor. Where the teacher is a baseline, it sees all."""
+        merging = DEVICE == "cpu" and job["split"] == "train"
+        return self.network.see(self.photos / job["file_name"], merging)
 
 
 def _is_unwanted(piece: str) -> bool:

@@ -20,6 +20,7 @@ DTYPE = torch.bfloat16 if DEVICE == "cuda" or "avx512_bf16" in _FLAGS else torch
 HAS_INT8 = DEVICE == "cpu" and "avx512_vnni" in _FLAGS
 TEXT_LAYERS, KEY_HEADS, HEAD_SIZE = 32, 5, 64
 _SHARING = 3  # Query heads to a key head.
+_PATCHES_LEFT = {1: 768, 3: 640, 5: 512}  # After these layers, of 1,024.
 
 
 class Dense:
@@ -58,8 +59,24 @@ def _shares(scores: Tensor, hidden: Tensor | None) -> Tensor:
     return (exact if hidden is None else exact + hidden).softmax(-1).to(DTYPE)
 
 
+def _merged(x: Tensor, sizes: Tensor, likeness: Tensor, count: int) -> tuple[Tensor, ...]:
+    """Averages the most alike patches until `count` are left (ToMe, Bolya et al. 2023).
+
+    Gives them, how many patches each stands for, and where each of the old ones went.
+    """
+    likeness = F.normalize(likeness)
+    fit, partner = (likeness[::2] @ likeness[1::2].T).max(1)
+    leaving = fit.topk(len(x) - count).indices
+    target = torch.arange(len(x), device=DEVICE)
+    target[2 * leaving] = 2 * partner[leaving] + 1
+    went = target.unique(return_inverse=True)[1]
+    totals = sizes.new_zeros(count).index_add_(0, went, sizes)
+    sums = x.new_zeros(count, x.shape[1]).index_add_(0, went, x * sizes[:, None])
+    return sums / totals[:, None], totals, went
+
+
 def _project_patches(x: Tensor, projections: Dense) -> Tensor:
-    """[1024, 768] -> [12 heads, 3, 1024, 64]"""
+    """[N, 768] -> [12 heads, 3, N, 64]"""
     heads = projections(F.layer_norm(x, (768,), eps=1e-6)).to(DTYPE).view(-1, 3, 12, HEAD_SIZE)
     return heads.permute(2, 1, 0, 3).contiguous()
 
@@ -86,11 +103,15 @@ def _feed_forward(x: Tensor, mixed: Tensor, layer: list[Dense]) -> Tensor:
     return x + contract(F.silu(gate) * wide)
 
 
+def _logits(x: Tensor, head: Dense) -> Tensor:
+    return head(F.rms_norm(x, (960,), eps=1e-5))
+
+
 class Network:
     def __init__(self, int8: bool) -> None:
         tensors = load_file(hf_hub_download(MODEL, "model.safetensors"))
         self._tensors = {name.removeprefix("model."): value for name, value in tensors.items()}
-        self._int8, self._shares = int8, _shares
+        self._int8, self._shares, self._logits = int8, _shares, _logits
         self._project_patches, self._feed_patches = _project_patches, _feed_patches
         self._project, self._feed_forward = _project, _feed_forward
         self.embedding = self._tensor("text_model.embed_tokens.weight")
@@ -144,26 +165,33 @@ class Network:
         for layer in [*self._vision, *self._text, [self._head]]:
             for dense in layer:
                 dense.quantise()
-        self._project_patches = torch.compile(_project_patches)
-        self._feed_patches = torch.compile(_feed_patches)
+        self._project_patches = torch.compile(_project_patches, dynamic=False)
+        self._feed_patches = torch.compile(_feed_patches, dynamic=False)
         self._shares = torch.compile(_shares, dynamic=True)
         self._project = torch.compile(_project, dynamic=True)
         self._feed_forward = torch.compile(_feed_forward, dynamic=True)
+        self._logits = torch.compile(_logits, dynamic=True)
 
     def _attend(self, q: Tensor, k: Tensor, v: Tensor, hidden: Tensor | None = None) -> Tensor:
         """On a processor, this is three times as fast as PyTorch's fused attention."""
         return self._shares(q @ k.transpose(-1, -2), hidden) @ v
 
-    def see(self, path: Path) -> Tensor:
+    def see(self, path: Path, merging: bool) -> Tensor:
         """A photo, with no tiling -> [64, 960]"""
         photo = Image.open(path).convert("RGB").resize((512, 512), Image.Resampling.BICUBIC)
         pixels = torch.from_numpy(np.array(photo)).to(DEVICE) / 127.5 - 1
         x = pixels.reshape(32, 16, 32, 16, 3).permute(0, 2, 4, 1, 3).reshape(1024, 768)
         x = self._patches(x) + self._positions
-        for layer in self._vision:
-            heads = [self._attend(*head) for head in self._project_patches(x, layer[0])]
-            x = self._feed_patches(x, torch.cat(heads, 1), layer)
-        x = F.layer_norm(x, (768,), *self._last_norm, 1e-6)
+        sizes, homes = torch.ones(1024, device=DEVICE), torch.arange(1024, device=DEVICE)
+        for index, layer in enumerate(self._vision):
+            heads, weights = self._project_patches(x, layer[0]), sizes.log()
+            mixed = torch.cat([self._attend(*head, weights) for head in heads], 1)
+            x = self._feed_patches(x, mixed, layer)
+            if merging and index in _PATCHES_LEFT:
+                keys = heads[:, 1].float().mean(0)
+                x, sizes, went = _merged(x, sizes, keys, _PATCHES_LEFT[index])
+                homes = went[homes]
+        x = F.layer_norm(x, (768,), *self._last_norm, 1e-6)[homes]
         x = x.reshape(32, 8, 3072).transpose(0, 1).reshape(8, 8, 12288).transpose(0, 1)
         return self._connector(x.reshape(64, 12288))
 
@@ -178,19 +206,23 @@ class Network:
         """
         (photos, count), end = live.shape, visible.shape[2]
         rows, cos, sin = live.flatten().nonzero()[:, 0], self._cos[places], self._sin[places]
+        # For a few new tokens, copying the filled slots costs more than masking the empty ones.
+        span = end if count == end else cache.shape[4]
+        visible = F.pad(visible, (0, span - end))
         hidden = torch.where(visible, 0.0, -1e9).repeat_interleave(_SHARING, 1)[:, None]
         heads = torch.zeros(photos, count, 25, HEAD_SIZE, device=DEVICE, dtype=DTYPE)
         for layer, (keys, values) in zip(self._text, cache, strict=True):
             heads.flatten(0, 1).index_copy_(0, rows, self._project(x, layer[0], cos, sin))
+            keys = keys.view(photos, KEY_HEADS, HEAD_SIZE, -1).mT  # As the product reads them.
             keys[:, :, end - count : end] = heads[:, :, 15:20].transpose(1, 2)
             values[:, :, end - count : end] = heads[:, :, 20:].transpose(1, 2)
             queries = heads[:, :, :15].unflatten(2, (KEY_HEADS, _SHARING)).transpose(1, 2)
             mixed = self._attend(
-                queries.flatten(2, 3), keys[:, :, :end], values[:, :, :end], hidden
+                queries.flatten(2, 3), keys[:, :, :span], values[:, :, :span], hidden
             )
             mixed = mixed.unflatten(2, (count, _SHARING)).transpose(1, 2).reshape(-1, 960)
             x = self._feed_forward(x, mixed.index_select(0, rows), layer)
         return x
 
     def logits(self, x: Tensor) -> Tensor:
-        return self._head(F.rms_norm(x, (960,), eps=1e-5))
+        return self._logits(x, self._head)
