@@ -19,7 +19,7 @@ def _outputs(network: ResNet50, photo: Path) -> Iterator[tf.Tensor]:
     pixels, _ = read_pixels(tf.constant(photo.read_bytes()))
     yield (
         grid := network.pooled(
-            layers.resize(pixels, DETECTOR_SIZES[0], layers.IMAGENET_MEAN, "float32")
+            layers.resize([pixels], DETECTOR_SIZES[0], layers.IMAGENET_MEAN, "float32")
         )
     )
     for stage, stride in zip(network.stages, STRIDES, strict=True):

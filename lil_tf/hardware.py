@@ -11,6 +11,10 @@ from lil_tf.errors import InputError
 _NO_YNNPACK = "--xla_cpu_experimental_ynn_fusion_type="
 
 
+def has_gpu() -> bool:
+    return bool(tf.config.list_physical_devices("GPU"))
+
+
 def has_fast_bfloat16() -> bool:
     if gpus := tf.config.list_physical_devices("GPU"):
         details = map(tf.config.experimental.get_device_details, gpus)
@@ -23,7 +27,7 @@ def has_int8() -> bool:
 
     Those ops run on the CPU only, so they cannot be compiled into a GPU's graph.
     """
-    return "avx512_vnni" in _usable_instructions() and not tf.config.list_physical_devices("GPU")
+    return "avx512_vnni" in _usable_instructions() and not has_gpu()
 
 
 def _usable_instructions() -> set[str]:
@@ -54,7 +58,7 @@ def count_lanes() -> int:
     """
     if _NO_YNNPACK not in os.environ.get("XLA_FLAGS", "").split():
         return 1
-    return 1 if tf.config.list_physical_devices("GPU") else min(count_cores(), 4)
+    return 1 if has_gpu() else min(count_cores(), 4)
 
 
 def dedicate_process_to_lanes() -> None:

@@ -289,7 +289,7 @@ def add_ray_flag(parser: Any) -> None:
 
 def add_speed_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--fast", action="store_true", help="skip the object detector: faster, and about as good"
+        "--fast", action="store_true", help="skip the object detector, and its checks: faster"
     )
     add_precision_flag(parser)
 

@@ -11,7 +11,9 @@ import tensorflow as tf
 from lil_tf.errors import InputError
 from lil_tf.exporting import publishing, trial
 from lil_tf.exporting.signatures import make_signatures
+from lil_tf.graphs import light_calls
 from lil_tf.inference.ensemble import Ensemble
+from lil_tf.inference.object_names import UNCHECKED_WHEN_FAST
 from lil_tf.models.runs import Run
 
 _log = logging.getLogger("lil_tf")
@@ -47,6 +49,8 @@ def _checked_export(
         raise InputError("--encoder-weights has no use: the run's features have no known encoder")
     if not run.encoder:
         _log.info("The run's features have no known encoder, so the export takes features only.")
+    if fast and run.encoder:
+        _log.info(UNCHECKED_WHEN_FAST)
     _log.info("Export, step 1 of 4: building the graphs")
     encoder = run.make_encoder(encoder_weights, precision, fast).networks if run.encoder else None
     signatures = make_signatures(ensemble, encoder)
@@ -59,7 +63,8 @@ def _checked_export(
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     with TemporaryDirectory(prefix="lil-tf-export-") as folder:
         _log.info("Export, step 2 of 4: writing them")
-        tf.saved_model.save(root, folder, signatures, options)
+        with light_calls(fuse=encoder is not None):
+            tf.saved_model.save(root, folder, signatures, options)
         trial.write_warmup_requests(Path(folder), signatures, run.feature_size)
         _log.info("Export, step 3 of 4: checking them against the run")
         trial.check_against_run(Path(folder), ensemble, encoder, precision)

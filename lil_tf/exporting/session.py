@@ -11,7 +11,6 @@ import tensorflow as tf
 from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
 
 from lil_tf import storage
-from lil_tf.graphs import light_config
 
 WARMUP_FILE = "assets.extra/tf_serving_warmup_requests"
 
@@ -21,7 +20,11 @@ Arrays = Mapping[str, np.ndarray]
 class ModelSession:
     def __init__(self, folder: str) -> None:
         self._folder = folder
-        self._session = tf.compat.v1.Session(graph=tf.Graph(), config=light_config())
+        # A signature is one call, which is optimised as its own configuration says.
+        config = tf.compat.v1.ConfigProto()
+        config.graph_options.rewrite_options.disable_meta_optimizer = True
+        config.graph_options.optimizer_options.opt_level = tf.compat.v1.OptimizerOptions.L0
+        self._session = tf.compat.v1.Session(graph=tf.Graph(), config=config)
         with self._session.graph.as_default():
             meta_graph = tf.compat.v1.saved_model.load(self._session, ["serve"], folder)
         # Copies, so that the rest of the large message can be freed.

@@ -1,5 +1,6 @@
 """The one path from photos to captions. The commands and the page are built on it."""
 
+import logging
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -17,6 +18,7 @@ from lil_tf.hardware import count_lanes
 from lil_tf.inference.decoder import Decoded, Decoder
 from lil_tf.inference.ensemble import Ensemble
 from lil_tf.inference.grounding import DetectedObject, Grounder, Word
+from lil_tf.inference.object_names import UNCHECKED_WHEN_FAST
 from lil_tf.inference.writer import NO_CAPTION
 from lil_tf.models.runs import Run, load_run
 from lil_tf.settings import DEFAULT_RUN, Decoding, PathLike, from_keywords, listed
@@ -25,7 +27,7 @@ from lil_tf.vision.encoding import Encoding
 from lil_tf.vision.files import find_photos
 
 Photos = PhotoSource | PhotoFeatures | Iterable[PhotoSource | PhotoFeatures]
-BATCH_SIZE = 8  # A search of eight photos takes little longer than that of one.
+BATCH_SIZE = 16  # Much of a search's cost is the same for any number of photos.
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ class Captioner:
         self.decoder = Decoder(Ensemble.of(runs), count_lanes())
         self.lengths = self.decoder.writer.requests.lengths
         self.has_lexicon = self.decoder.ensemble.lexicon is not None
-        self._grounder = Grounder(self.decoder)
+        self._grounder, self._has_warned = Grounder(self.decoder), False
 
     @classmethod
     def load(
@@ -78,7 +80,7 @@ class Captioner:
         """Loads a run's folder, "general" (the default) or "shipped", or a list of them.
 
         `encoder_weights` is a local copy of the encoder's weights, and `precision` its arithmetic.
-        `fast` skips the object detector.
+        `fast` skips the object detector, and with it the checks that rest on its labels.
         """
         runs = [load_run(name) for name in listed(run) or [DEFAULT_RUN]]
         return cls(runs, encoder_weights, precision, fast)
@@ -108,6 +110,9 @@ class Captioner:
             raise InputError("--objects needs the detector, which --fast skips")
         if batch_size < 1:
             raise InputError(f"batch_size is {batch_size}; it must be at least 1")
+        if self._fast and not self._has_warned:
+            self._has_warned = True
+            logging.getLogger("lil_tf").info(UNCHECKED_WHEN_FAST)
         return self._stream(_each(photos), decoding, objects, batch_size)
 
     def encode(self, photos: Photos) -> Iterator[PhotoFeatures | str]:

@@ -51,14 +51,16 @@ class Decoder:
         self.writer = writer = Writer(ensemble)
         features, options = feature_specs(ensemble.feature_size), Options.specs()
         tokens = tf.TensorSpec([None, None], tf.int32)
+        # Fusing slows start-up, and saves no time here. In bfloat16 it saves a rounding.
+        graph = partial(traced, fuse=ensemble.models[0].compute_dtype != "float32")
         self._write = {
-            paragraphs: traced(partial(writer.write, paragraphs=paragraphs), [features, options])
+            paragraphs: graph(partial(writer.write, paragraphs=paragraphs), [features, options])
             for paragraphs in (False, True)
         }
-        self._follow = traced(writer.follow, [features, tokens, options])
-        self._about_objects = traced(writer.write_about_objects, [features, options])
-        self._keywords = traced(writer.keywords, [features, options])
-        self._expected = traced(partial(expected_words, ensemble), [features])
+        self._follow = graph(writer.follow, [features, tokens, options])
+        self._about_objects = graph(writer.write_about_objects, [features, options])
+        self._keywords = graph(writer.keywords, [features, options])
+        self._expected = graph(partial(expected_words, ensemble), [features])
         self._warmed: set[bool] = set()
 
     def warm_up(self, decoding: Decoding) -> None:

@@ -60,9 +60,8 @@ class Speller:
         )
         kept = tf.where(tf.not_equal(ids, PAD))
         rows = tf.gather(row, kept[:, 0])
-        return tf.RaggedTensor.from_value_rowids(
-            tf.gather_nd(ids, kept), rows, pieces.nrows(), validate=False
-        )
+        starts = tf.searchsorted(rows, tf.range(pieces.nrows() + 1), out_type=tf.int64)
+        return tf.RaggedTensor.from_row_splits(tf.gather_nd(ids, kept), starts, validate=False)
 
     def write(self, ids: tf.Tensor, prefix: tf.Tensor, given: tf.Tensor) -> tf.Tensor:
         """ids [B, W, T] -> captions [B, W]. prefix [B] stands for the first `given` [B] ids."""

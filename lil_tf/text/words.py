@@ -44,7 +44,12 @@ def lowered(text: tf.Tensor) -> tf.Tensor:
 def cut(texts: tf.Tensor, pattern: str) -> tf.RaggedTensor:
     """[N] -> [N, None]: what matches at the odd places, and what lies around it at the even."""
     texts = tf.strings.regex_replace(texts, r"[\s\p{Cc}\x{2028}\x{2029}]+", " ")
-    return tf.strings.split(tf.strings.regex_replace(texts, pattern, "\n\\0\n"), "\n")
+    return split(tf.strings.regex_replace(texts, pattern, "\n\\0\n"), "\n")
+
+
+def split(texts: tf.Tensor, separator: str) -> tf.RaggedTensor:
+    with tf.device("CPU:0"):  # It counts with Bincount, which a deterministic GPU refuses.
+        return tf.strings.split(texts, separator)
 
 
 def join_words(words: tf.Tensor) -> tf.Tensor:

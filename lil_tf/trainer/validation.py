@@ -71,7 +71,7 @@ class Validation:
         self._decoder = Decoder(ensemble, lanes)
         texts = tf.TensorSpec([None], tf.string)
         specs = [feature_specs(model.feature_size), texts, texts]
-        self._loss = traced(self._total_loss, specs)
+        self._loss = traced(self._total_loss, specs, fuse=True)
 
     def run(self) -> Verdict:
         loss, tokens = np.sum([self._loss_of(batch) for batch in self._batches(self._photos)], 0)

@@ -56,7 +56,7 @@ class FeatureCache:
             return Shelf(root and storage.join(root, _VERSION, own, name))
 
         self.detections = shelf("detections")
-        self.vectors = shelf(f"{encoder.name}-{encoder.digest}")
+        self.vectors = shelf(f"{encoder.name}-{encoder.digest}" + "-merged" * encoder.merges)
 
     @staticmethod
     def key(content: bytes) -> str:

@@ -1,5 +1,6 @@
 """The object detector: DETR (Carion et al. 2020), in place of the paper's Fast R-CNN."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -32,12 +33,13 @@ class Detections(NamedTuple):
 class WholePhoto:
     """Stands in for the detector, at no cost. Its one object has no label."""
 
-    def __call__(self, photo: tf.Tensor) -> Detections:
-        return Detections(tf.constant([[0.0, 0, 1, 1]]), tf.ones([1]), tf.zeros([1], tf.int32))
+    def __call__(self, photos: Sequence[tf.Tensor]) -> list[Detections]:
+        whole = Detections(tf.constant([[0.0, 0, 1, 1]]), tf.ones([1]), tf.zeros([1], tf.int32))
+        return [whole] * len(photos)
 
 
 class Detector:
-    """uint8 [height, width, 3] -> at most MAX_OBJECTS detections."""
+    """Each uint8 [height, width, 3] -> at most MAX_OBJECTS detections."""
 
     def __init__(self, path: str, dtype: tf.DType, side: int) -> None:
         self._side = side
@@ -64,37 +66,43 @@ class Detector:
             [weights.dense(f"bbox_predictor.layers.{i}") for i in range(3)], tf.float32
         )
 
-    def __call__(self, photo: tf.Tensor) -> Detections:
-        logits, boxes = self.propose(photo)
-        probabilities = tf.nn.softmax(logits)[:, :-1]  # The last class is "no object".
-        scores, best = tf.math.top_k(tf.reduce_max(probabilities, -1), MAX_OBJECTS)
-        count = tf.reduce_sum(tf.cast(scores > _MIN_SCORE, tf.int32))
-        centres, sizes = tf.split(tf.gather(boxes, best[:count]), 2, -1)
-        corners = tf.concat([centres - sizes / 2, centres + sizes / 2], -1)
-        labels = tf.gather(tf.argmax(probabilities, -1, tf.int32), best[:count])
-        return Detections(tf.clip_by_value(corners, 0.0, 1.0), scores[:count], labels)
+    def __call__(self, photos: Sequence[tf.Tensor]) -> list[Detections]:
+        logits, boxes = (tf.split(rows, len(photos)) for rows in self._propose(photos))
+        return list(map(_best, logits, boxes))
 
-    def propose(self, photo: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """All 100 proposals: class logits [100, 92], and centre and size [100, 4]."""
-        grid = self._resnet(layers.resize(photo, self._side, layers.IMAGENET_MEAN, self._dtype))
+    def _propose(self, photos: Sequence[tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
+        """All 100 proposals of each: class logits [B * 100, 92], centre and size [B * 100, 4]."""
+        count = len(photos)
+        grid = self._resnet(layers.resize(photos, self._side, layers.IMAGENET_MEAN, self._dtype))
+        positions, queries = (tf.tile(own, [count, 1]) for own in (self._positions, self._queries))
 
         def encode(layer: _Layer, cells: tf.Tensor) -> tf.Tensor:
-            (own,), placed = layer.attentions, cells + self._positions
-            return layer.feed_forward(own(cells, placed, placed, cells))
+            (own,), placed = layer.attentions, cells + positions
+            return layer.feed_forward(own(cells, count, placed, placed, cells))
 
-        cells = self._projection(tf.reshape(grid, [self._positions.shape[0], -1]))
+        cells = self._projection(tf.reshape(grid, [positions.shape[0], -1]))
         cells = through(self._encoder, encode, cells)
-        placed_cells = cells + self._positions
+        placed_cells = cells + positions
 
         def decode(layer: _Layer, slots: tf.Tensor) -> tf.Tensor:
-            (own, across), placed = layer.attentions, slots + self._queries
-            slots = own(slots, placed, placed, slots)
-            return layer.feed_forward(across(slots, slots + self._queries, placed_cells, cells))
+            (own, across), placed = layer.attentions, slots + queries
+            slots = own(slots, count, placed, placed, slots)
+            return layer.feed_forward(across(slots, count, slots + queries, placed_cells, cells))
 
-        slots = through(self._decoder, decode, tf.zeros(self._queries.shape, self._dtype))
+        slots = through(self._decoder, decode, tf.zeros(queries.shape, self._dtype))
         slots = self._norm(tf.cast(slots, tf.float32), _EPSILON)
         first, second, last = self._box
         return self._classes(slots), tf.sigmoid(last(tf.nn.relu(second(tf.nn.relu(first(slots))))))
+
+
+def _best(logits: tf.Tensor, boxes: tf.Tensor) -> Detections:
+    probabilities = tf.nn.softmax(logits)[:, :-1]  # The last class is "no object".
+    scores, best = tf.math.top_k(tf.reduce_max(probabilities, -1), MAX_OBJECTS)
+    count = tf.reduce_sum(tf.cast(scores > _MIN_SCORE, tf.int32))
+    centres, sizes = tf.split(tf.gather(boxes, best[:count]), 2, -1)
+    corners = tf.concat([centres - sizes / 2, centres + sizes / 2], -1)
+    labels = tf.gather(tf.argmax(probabilities, -1, tf.int32), best[:count])
+    return Detections(tf.clip_by_value(corners, 0.0, 1.0), scores[:count], labels)
 
 
 class _Attention(NamedTuple):
@@ -102,13 +110,13 @@ class _Attention(NamedTuple):
     output: Dense
     norm: LayerNorm
 
-    def __call__(self, tokens: tf.Tensor, *inputs: tf.Tensor) -> tf.Tensor:
+    def __call__(self, tokens: tf.Tensor, photos: int, *inputs: tf.Tensor) -> tf.Tensor:
         """Adds to `tokens` the result of attention over `inputs`: queries, keys and values."""
         heads = [
             layers.split_heads(project(source), _HEADS)
             for project, source in zip(self.projections, inputs, strict=True)
         ]
-        return self.norm(self.output(layers.attend(*heads)) + tokens, _EPSILON)
+        return self.norm(self.output(layers.attend(heads, photos)) + tokens, _EPSILON)
 
 
 class _Layer(NamedTuple):

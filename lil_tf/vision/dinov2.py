@@ -1,12 +1,13 @@
 """DINOv2 (Oquab et al. 2023): one pass describes the photo and all of its objects."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import tensorflow as tf
 
 from lil_tf.vision import layers, transformer
-from lil_tf.vision.layers import frozen, frozen_stack, through
+from lil_tf.vision.layers import Vectors, frozen, frozen_stack, through
 from lil_tf.vision.pretrained import Weights
 from lil_tf.vision.transformer import EPSILON, Block
 
@@ -29,18 +30,25 @@ class DinoV2:
         )
         self._norm = frozen(weights.norm("layernorm"), tf.float32)
 
-    def __call__(self, photo: tf.Tensor, boxes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def __call__(self, photos: Sequence[tf.Tensor], boxes: Sequence[tf.Tensor]) -> list[Vectors]:
         """The class token [D], and for each box the mean of the patches that it covers [K, D]."""
-        tokens, coverage = self.tokens(photo), transformer.coverage(boxes, _GRID)
-        shares = tf.math.divide_no_nan(coverage, tf.reduce_sum(coverage, -1, keepdims=True))
-        return tokens[0], tf.matmul(shares, tokens[1:])
+        return list(map(_pooled, self.tokens(photos), boxes))
 
-    def tokens(self, photo: tf.Tensor) -> tf.Tensor:
-        """uint8 [height, width, 3] -> the class token, then the patches row by row: [257, D]."""
-        pixels = layers.resize(photo, _GRID * _PATCH, layers.IMAGENET_MEAN, self._dtype)
-        patches = self._embedding(transformer.patches(pixels, _GRID)) + self._positions
-        tokens = through(self._blocks, Block.__call__, tf.concat([self._class_token, patches], 0))
-        return self._norm(tf.cast(tokens, tf.float32), EPSILON)
+    def tokens(self, photos: Sequence[tf.Tensor]) -> list[tf.Tensor]:
+        """For each photo the class token, then the patches row by row: [257, D]."""
+        count = len(photos)
+        pixels = layers.resize(photos, _GRID * _PATCH, layers.IMAGENET_MEAN, self._dtype)
+        positions = tf.tile(self._positions, [count, 1])
+        patches = tf.split(self._embedding(transformer.patches(pixels, _GRID)) + positions, count)
+        tokens = tf.concat([rows for own in patches for rows in (self._class_token, own)], 0)
+        tokens = through(self._blocks, lambda block, rows: block(rows, count), tokens)
+        return tf.split(self._norm(tf.cast(tokens, tf.float32), EPSILON), count)
+
+
+def _pooled(tokens: tf.Tensor, boxes: tf.Tensor) -> Vectors:
+    coverage = transformer.coverage(boxes, _GRID)
+    shares = tf.math.divide_no_nan(coverage, tf.reduce_sum(coverage, -1, keepdims=True))
+    return tokens[0], tf.matmul(shares, tokens[1:])
 
 
 def _block(weights: Weights) -> Block:

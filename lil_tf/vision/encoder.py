@@ -18,6 +18,7 @@ class Listing(NamedTuple):
     backbone: str  # "module:Class" of a `networks.Backbone`, imported when it is first needed.
     width: int
     weights: Published | KerasFile
+    merging_backbone: str = ""  # Takes its place with `fast`.
 
 
 DETECTOR = Published(
@@ -33,6 +34,7 @@ ENCODERS = {
             "18961e504f32bb65",
             prefix="vision_model.",
         ),
+        "lil_tf.vision.siglip:MergingSigLip",
     ),
     "dinov2-small": Listing(
         "lil_tf.vision.dinov2:DinoV2",
@@ -100,6 +102,10 @@ class Encoder:
     def width(self) -> int:
         return ENCODERS[self.name].width
 
+    @property
+    def merges(self) -> bool:
+        return self.fast and bool(ENCODERS[self.name].merging_backbone)
+
     @cached_property
     def digest(self) -> str:
         """Of the backbone's weights. Records and runs keep it."""
@@ -119,10 +125,11 @@ class Encoder:
         from lil_tf.vision.detr import Detector, WholePhoto
         from lil_tf.vision.networks import Networks
 
-        backbone, width, published = ENCODERS[self.name]
+        listing = ENCODERS[self.name]
+        backbone = listing.merging_backbone if self.merges else listing.backbone
         dtype = tf.as_dtype(self.precision)
         return Networks(
             WholePhoto() if self.fast else Detector(DETECTOR.path(), dtype, self.detector_size),
-            pkgutil.resolve_name(backbone)(published.path(self.weights), dtype),
-            width,
+            pkgutil.resolve_name(backbone)(listing.weights.path(self.weights), dtype),
+            listing.width,
         )

@@ -2,30 +2,46 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from lil_tf.features import PhotoFeatures
+from lil_tf.hardware import has_gpu
 from lil_tf.vision.cache import Arrays, FeatureCache
 from lil_tf.vision.contents import PhotoSource, is_path, read_content
 from lil_tf.vision.encoder import Encoder
-from lil_tf.vision.networks import Networks
+from lil_tf.vision.networks import BATCH_SIZE, Networks
 from lil_tf.vision.pictures import Unreadable, decodable, is_corrected
 from lil_tf.vision.pixels import read_pixels
 
 _PHOTOS_AT_ONCE = 3
 
 
+class _Unseen(NamedTuple):
+    """A photo that is decoded, and has yet to go through the networks."""
+
+    key: str | None
+    pixels: tf.Tensor
+    detections: Arrays | None
+
+
 class Encoding:
-    """`computed` counts the photos that were not in the cache."""
+    """`computed` counts the photos that were not in the cache.
+
+    A GPU takes photos in batches. On a CPU, one photo's products are large enough.
+    """
 
     def __init__(self, encoder: Encoder, cache_bytes: bool = False) -> None:
         """`cache_bytes` is for photos that come as bytes and yet last, as those in shards do."""
         self.encoder, self.computed, self._cache_bytes = encoder, 0, cache_bytes
         self._cache = FeatureCache(encoder)
+        self._batch_size = BATCH_SIZE if has_gpu() else 1
         self._lock = threading.Lock()
 
     def each(
@@ -33,11 +49,20 @@ class Encoding:
     ) -> Iterator[PhotoFeatures | str]:
         """Yields each photo's features, or the reason why it has none.
 
-        Each photo is a call of its own, so that no damage can fail another. A few run at once: one
-        is decoded while others are in the networks. `meanwhile` is called once the first has begun.
+        Each photo is decoded in a call of its own, so that no damage can fail another, and while
+        others are in the networks. `meanwhile` is called once the first has begun.
         """
+        with closing(self._begun(photos, meanwhile)) as begun:
+            while batch := list(islice(begun, self._batch_size)):
+                unseen = [photo for photo in batch if isinstance(photo, _Unseen)]
+                seen = iter(self._through_the_networks(unseen) if unseen else [])
+                yield from (next(seen) if isinstance(own, _Unseen) else own for own in batch)
+
+    def _begun(
+        self, photos: Iterable[PhotoSource], meanwhile: Callable[[], None] | None
+    ) -> Generator[PhotoFeatures | str | _Unseen, None, None]:
         pool = ThreadPoolExecutor(_PHOTOS_AT_ONCE)
-        pending: deque[Future[PhotoFeatures | str]] = deque()
+        pending: deque[Future[PhotoFeatures | str | _Unseen]] = deque()
         try:
             for photo in photos:
                 # Read here and now: the caller may close a file or refill an array straight after.
@@ -49,14 +74,14 @@ class Encoding:
                 if meanwhile:
                     meanwhile()
                     meanwhile = None
-                if len(pending) > _PHOTOS_AT_ONCE:
+                if len(pending) > max(_PHOTOS_AT_ONCE, self._batch_size):
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def _encode(self, content: bytes, cached: bool) -> PhotoFeatures | str:
+    def _encode(self, content: bytes, cached: bool) -> PhotoFeatures | str | _Unseen:
         """Only files are cached. A stream of video frames would fill the disk."""
         key = self._cache.key(content) if cached else None
         if key and is_corrected(content):  # Earlier releases kept the stored tones' features.
@@ -78,15 +103,30 @@ class Encoding:
             return "damaged: its pixels cannot be decoded"
         if reason := error.numpy().decode():
             return reason
-        if not detections:
-            detections = _arrays(networks.detect(pixels)._asdict())
-            self._cache.detections.put(key, detections)
-        image, objects = networks.describe(pixels, detections["boxes"])
-        vectors = _arrays({"image": image, "objects": objects})
-        self._cache.vectors.put(key, vectors)
+        unseen = _Unseen(key, pixels, detections)
+        return unseen if self._batch_size > 1 else self._through_the_networks([unseen])[0]
+
+    def _through_the_networks(self, photos: list[_Unseen]) -> list[PhotoFeatures]:
+        def filled(rows: list[Any]) -> list[Any]:
+            """One size of batch has one set of kernels, which round a photo in one way."""
+            return rows + rows[:1] * (self._batch_size - len(rows))
+
+        networks, pixels = self._networks(), filled([photo.pixels for photo in photos])
+        detections = [photo.detections or {} for photo in photos]
+        if not all(detections):
+            for photo, own, found in zip(photos, detections, networks.detect(pixels), strict=False):
+                if not own:
+                    own.update(_arrays(found._asdict()))
+                    self._cache.detections.put(photo.key, own)
+        described = networks.describe(pixels, filled([own["boxes"] for own in detections]))
+        features = []
+        for photo, own, (image, objects) in zip(photos, detections, described, strict=False):
+            vectors = _arrays({"image": image, "objects": objects})
+            self._cache.vectors.put(photo.key, vectors)
+            features.append(PhotoFeatures(**vectors, **own))
         with self._lock:
-            self.computed += 1
-        return PhotoFeatures(**vectors, **detections)
+            self.computed += len(photos)
+        return features
 
     def _networks(self) -> Networks:
         with self._lock:

@@ -14,7 +14,7 @@ from typing import Any
 from lil_tf.errors import InputError
 
 _FILE = "model.safetensors"
-_SIZE_BYTES = 8  # A safetensors file begins with the length of its JSON header.
+SIZE_BYTES = 8  # A safetensors file begins with the length of its JSON header.
 _ATTEMPTS = 5  # In a row, that bring no byte.
 
 
@@ -103,8 +103,8 @@ class Published:
         """Writes a header of our own, then whatever `partial` lacks of the tensors' span."""
         from tqdm import tqdm
 
-        size = int.from_bytes(b"".join(self._span(0, _SIZE_BYTES)), "little")
-        listed = json.loads(b"".join(self._span(_SIZE_BYTES, _SIZE_BYTES + size)))
+        size = int.from_bytes(b"".join(self._span(0, SIZE_BYTES)), "little")
+        listed = json.loads(b"".join(self._span(SIZE_BYTES, SIZE_BYTES + size)))
         tensors = {name: entry for name, entry in listed.items() if name.startswith(self.prefix)}
         offsets = [offset for entry in tensors.values() for offset in entry["data_offsets"]]
         first, total = min(offsets), max(offsets) - min(offsets)
@@ -112,10 +112,10 @@ class Published:
             entry["data_offsets"] = [offset - first for offset in entry["data_offsets"]]
         header = json.dumps(tensors).encode()
         header += b" " * (-len(header) % 8)
-        header = len(header).to_bytes(_SIZE_BYTES, "little") + header
+        header = len(header).to_bytes(SIZE_BYTES, "little") + header
         if not partial.exists() or partial.stat().st_size < len(header):
             partial.write_bytes(header)
-        done, start = partial.stat().st_size - len(header), _SIZE_BYTES + size + first
+        done, start = partial.stat().st_size - len(header), SIZE_BYTES + size + first
         bar = tqdm(total=total, initial=done, unit="B", unit_scale=True, leave=False, disable=None)
         with partial.open("ab") as file, bar:
             for block in self._span(start + done, start + total) if done < total else ():

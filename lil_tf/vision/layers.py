@@ -1,18 +1,23 @@
-"""Frozen layers for one photo at a time.
+"""Frozen layers. The tokens of a batch's photos lie end to end, as the rows of one matrix.
 
 A layer is a tuple of its weights: NumPy arrays while they are folded, then variables.
 Keras and KerasHub layers would cost start-up time (random initialisation, every layer traced) and
 speed (they do not emit the op sequences that TensorFlow fuses into one kernel).
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import tensorflow as tf
 
+Vectors = tuple[tf.Tensor, tf.Tensor]  # A photo's [D], and its boxes' [K, D].
+
 _Layer = TypeVar("_Layer")
+_ALIGNMENT = 64  # In bytes, as TensorFlow needs.
+_STRIP = 128
 
 # A network's first layer divides by the deviation, folded into its kernel.
 IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
@@ -73,7 +78,8 @@ def frozen(layer: Any, dtype: tf.DType) -> Any:
     """Turns every array of a structure into a variable."""
 
     def variable(array: np.ndarray) -> tf.Variable:
-        return tf.Variable(np.ascontiguousarray(array, dtype.as_numpy_dtype), trainable=False)
+        _copy(array, own := _aligned(array.shape, dtype))
+        return _variable_over(own)
 
     return tf.nest.map_structure(variable, layer)
 
@@ -84,17 +90,40 @@ def frozen_stack(read: Callable[[int], _Layer], depth: int, dtype: tf.DType) -> 
     They are read one at a time, which spares a copy of the whole network.
     """
     first = read(0)
-    stacks = [np.empty([depth, *a.shape], dtype.as_numpy_dtype) for a in tf.nest.flatten(first)]
+    stacks = [_aligned((depth, *array.shape), dtype) for array in tf.nest.flatten(first)]
     for index, layer in enumerate(chain([first], map(read, range(1, depth)))):
         for stack, array in zip(stacks, tf.nest.flatten(layer), strict=True):
-            stack[index] = array
-    return frozen(tf.nest.pack_sequence_as(first, stacks), dtype)
+            _copy(array, stack[index])
+    return tf.nest.pack_sequence_as(first, list(map(_variable_over, stacks)))
+
+
+def _aligned(shape: tuple[int, ...], dtype: tf.DType) -> np.ndarray:
+    size = math.prod(shape) * dtype.size
+    memory = np.empty(size + _ALIGNMENT, np.uint8)
+    start = -memory.ctypes.data % _ALIGNMENT
+    return memory[start : start + size].view(dtype.as_numpy_dtype).reshape(shape)
+
+
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    """A published kernel is transposed, and a strip of it stays in the processor's cache."""
+    for start in range(0, source.shape[-1], _STRIP):
+        target[..., start : start + _STRIP] = source[..., start : start + _STRIP]
+
+
+def _variable_over(array: np.ndarray) -> tf.Variable:
+    """It takes the array's memory. Given the array itself, TensorFlow would copy it twice."""
+    bits = array.view(f"u{array.itemsize}")  # NumPy cannot hand over bfloat16.
+    tensor = tf.experimental.dlpack.from_dlpack(bits.__dlpack__())
+    return tf.Variable(tf.bitcast(tensor, tf.as_dtype(array.dtype)), trainable=False)
 
 
 def through(
-    layers: _Layer, apply: Callable[[_Layer, tf.Tensor], tf.Tensor], inputs: tf.Tensor
+    layers: _Layer,
+    apply: Callable[[_Layer, tf.Tensor], tf.Tensor],
+    inputs: tf.Tensor,
+    span: range | None = None,
 ) -> tf.Tensor:
-    """Applies stacked layers in turn.
+    """Applies stacked layers in turn: all of them, or those in `span`.
 
     A loop is traced and optimised once, not once for each layer, which shortens start-up. Taking
     a row of a variable copies nothing.
@@ -107,15 +136,16 @@ def through(
         )
         return index + 1, apply(layer, outputs)
 
-    depth = tf.nest.flatten(layers)[0].shape[0]
-    start = tf.constant(0), inputs
-    return tf.while_loop(lambda index, _: index < depth, step, start, parallel_iterations=1)[1]
+    span = span or range(tf.nest.flatten(layers)[0].shape[0])
+    start, end = (tf.constant(span.start), inputs), span.stop
+    return tf.while_loop(lambda index, _: index < end, step, start, parallel_iterations=1)[1]
 
 
-def resize(photo: tf.Tensor, side: int, mean: np.ndarray, dtype: tf.DType) -> tf.Tensor:
-    """uint8 [height, width, 3] -> [1, side, side, 3], less the mean."""
-    pixels = tf.image.resize(photo[None], (side, side), antialias=True)
-    rows = tf.reshape(pixels, [side, side * 3])  # Adding three numbers at a time is slow.
+def resize(photos: Sequence[tf.Tensor], side: int, mean: np.ndarray, dtype: tf.DType) -> tf.Tensor:
+    """Each uint8 [height, width, 3] -> [B, side, side, 3], less the mean."""
+    squares = [tf.image.resize(photo[None], (side, side), antialias=True) for photo in photos]
+    pixels = tf.concat(squares, 0)
+    rows = tf.reshape(pixels, [-1, side * 3])  # Adding three numbers at a time is slow.
     return tf.cast(tf.reshape(tf.nn.bias_add(rows, np.tile(-mean, side)), pixels.shape), dtype)
 
 
@@ -131,11 +161,18 @@ def split_heads(tokens: tf.Tensor, heads: int) -> tf.Tensor:
     return _swap_axes(tokens, tokens.shape[0], heads)
 
 
-def attend(queries: tf.Tensor, keys: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
-    """Each [heads, N, size] -> [N, heads * size]. The queries must be scaled already."""
-    heads, count, _ = queries.shape
-    mixed = tf.matmul(tf.nn.softmax(tf.matmul(queries, keys, transpose_b=True)), values)
-    return tf.reshape(_swap_axes(mixed, heads, count), [count, -1])
+def attend(heads: Sequence[tf.Tensor], photos: int, key_bias: tf.Tensor | None = None) -> tf.Tensor:
+    """Queries, keys and values, each [heads, B * N, size] -> [B * N, heads * size]
+
+    The queries must be scaled already. `key_bias` [B, N] is added to each key's logits.
+    """
+    count, rows, size = heads[0].shape
+    queries, keys, values = (tf.reshape(part, [count * photos, -1, size]) for part in heads)
+    logits = tf.matmul(queries, keys, transpose_b=True)
+    if key_bias is not None:
+        logits += tf.tile(key_bias, [count, 1])[:, None]
+    mixed = tf.matmul(tf.nn.softmax(logits), values)
+    return tf.reshape(_swap_axes(mixed, count, rows), [rows, -1])
 
 
 def _swap_axes(tensor: tf.Tensor, first: int, second: int) -> tf.Tensor:

@@ -1,5 +1,7 @@
 """One graph of stock ops from a photo's bytes to its features, for every route."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Protocol
 
 import tensorflow as tf
@@ -7,22 +9,26 @@ import tensorflow as tf
 from lil_tf.features import Features
 from lil_tf.graphs import traced
 from lil_tf.limits import MAX_OBJECTS
-from lil_tf.vision.detr import Detector, WholePhoto
+from lil_tf.vision.detr import Detections, Detector, WholePhoto
+from lil_tf.vision.layers import Vectors
 from lil_tf.vision.pixels import read_pixels
+
+BATCH_SIZE = 8
 
 
 class Backbone(Protocol):
     """Is made from the path of its weights and a dtype, and keeps its variables in attributes."""
 
-    def __call__(self, photo: tf.Tensor, boxes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """uint8 [height, width, 3], boxes [K, 4] -> the photo's vector [D], the boxes' [K, D]."""
+    def __call__(self, photos: Sequence[tf.Tensor], boxes: Sequence[tf.Tensor]) -> list[Vectors]:
+        """Each uint8 [height, width, 3], and its boxes [K, 4]. No photo may affect another."""
 
 
 class Networks:
     """Three stages, each traced on first use. An export must track `variables`.
 
-    Photos pass through them one at a time. So a photo's features are the same to the last bit
-    whatever it is batched with, a bad photo costs nothing, and memory does not grow with B.
+    `detect` and `describe` take lists of one photo, or of BATCH_SIZE. `encode` passes photos
+    through one at a time. So a photo's features are the same to the last bit whatever it is sent
+    with, a bad photo costs nothing, and memory does not grow with B.
     """
 
     def __init__(self, detector: Detector | WholePhoto, backbone: Backbone, width: int) -> None:
@@ -31,9 +37,16 @@ class Networks:
         self.variables = [part for part in parts if isinstance(part, tf.Variable)]
         pixels, boxes = tf.TensorSpec([None, None, 3], tf.uint8), tf.TensorSpec([None, 4])
         self.pixels = traced(read_pixels, [tf.TensorSpec([], tf.string)])
-        self.detect = traced(detector.__call__, [pixels])
-        self.describe = traced(backbone.__call__, [pixels, boxes])
-        self.encode = traced(self._encode, [tf.TensorSpec([None], tf.string)])
+        fused, sizes = partial(traced, fuse=True), (1, BATCH_SIZE)
+        self._detect = {n: fused(detector.__call__, [[pixels] * n]) for n in sizes}
+        self._describe = {n: fused(backbone.__call__, [[pixels] * n, [boxes] * n]) for n in sizes}
+        self.encode = fused(self._encode, [tf.TensorSpec([None], tf.string)])
+
+    def detect(self, photos: list[tf.Tensor]) -> list[Detections]:
+        return self._detect[len(photos)](photos)
+
+    def describe(self, photos: list[tf.Tensor], boxes: list[tf.Tensor]) -> list[Vectors]:
+        return self._describe[len(photos)](photos, boxes)
 
     def _encode(self, image_bytes: tf.Tensor) -> tuple[Features, tf.Tensor]:
         """string [B] -> features, and a string [B] that says why a row failed, or is empty.
@@ -57,8 +70,8 @@ class Networks:
         return tf.map_fn(encode_row, image_bytes, fn_output_signature=row, parallel_iterations=1)
 
     def _features(self, photo: tf.Tensor) -> Features:
-        boxes, scores, labels = self.detect(photo)
-        image, objects = self.describe(photo, boxes)
+        [(boxes, scores, labels)] = self.detect([photo])
+        [(image, objects)] = self.describe([photo], [boxes])
         return Features(
             image, _padded(objects), tf.size(scores), *map(_padded, (boxes, scores, labels))
         )

@@ -14,7 +14,7 @@ STRIDES = (1, 2, 2, 2)
 
 
 class ResNet50(NamedTuple):
-    """Pixels less their mean [1, side, side, 3] -> [1, side / 32, side / 32, 2048]"""
+    """Pixels less their mean [B, side, side, 3] -> [B, side / 32, side / 32, 2048]"""
 
     stem: Convolution
     stages: list["_Stage"]

@@ -1,5 +1,8 @@
 """SigLIP 2's vision tower (Tschannen et al. 2025). It learnt from photos with text."""
 
+from collections.abc import Sequence
+from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,13 +10,15 @@ import tensorflow as tf
 
 from lil_tf.vision import layers, transformer
 from lil_tf.vision.int8_dense import Int8Dense
-from lil_tf.vision.layers import Dense, frozen, frozen_stack, normalise, through
+from lil_tf.vision.layers import Dense, Vectors, frozen, frozen_stack, normalise, through
+from lil_tf.vision.merging import merged
 from lil_tf.vision.pretrained import Weights
 from lil_tf.vision.transformer import EPSILON, HEAD_SIZE, Block
 
 _PATCH = 16
 _GRID = 14
 _LAYERS = 12
+_TOKENS_FROM_LAYER = {4: 144, 8: 96}  # Chosen on val. A change needs a new name in the cache.
 _MIDDLE = np.full(3, 127.5, np.float32)
 _LEAST_COVERAGE = 1e-30  # Not 0: a box with no area would give NaN. It now gives the photo.
 
@@ -36,18 +41,45 @@ class SigLip:
         self._positions = frozen(weights["embeddings.position_embedding.weight"], dtype)
         self._head = frozen(_head(weights), tf.float32)
 
-    def __call__(self, photo: tf.Tensor, boxes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """One head pools the photo [D] and each box [K, D], so that they lie in one space."""
-        pixels = layers.resize(photo, _GRID * _PATCH, _MIDDLE, self._dtype)
-        tokens = self._embedding(transformer.patches(pixels, _GRID)) + self._positions
+    def __call__(self, photos: Sequence[tf.Tensor], boxes: Sequence[tf.Tensor]) -> list[Vectors]:
+        """One head pools a photo [D] and each box [K, D], so that they lie in one space."""
+        tokens = self._through(range(_LAYERS), self._embedded(photos), len(photos))
+        with_whole = (tf.concat([[[0.0, 0, 1, 1]], own], 0) for own in boxes)
+        pooled = self._pooled(tokens, [transformer.coverage(own, _GRID) for own in with_whole])
+        return [(vectors[0], vectors[1:]) for vectors in pooled]
+
+    def _embedded(self, photos: Sequence[tf.Tensor]) -> tf.Tensor:
+        pixels = layers.resize(photos, _GRID * _PATCH, _MIDDLE, self._dtype)
+        positions = tf.tile(self._positions, [len(photos), 1])
+        return self._embedding(transformer.patches(pixels, _GRID)) + positions
+
+    def _through(
+        self, span: range, tokens: tf.Tensor, photos: int, key_bias: tf.Tensor | None = None
+    ) -> tf.Tensor:
+        apply = partial(Block.__call__, photos=photos, tanh_gelu=True, key_bias=key_bias)
         if isinstance(self._blocks, Block):
-            tokens = through(self._blocks, lambda block, rows: block(rows, tanh_gelu=True), tokens)
-        else:  # Constants cannot be stacked for a loop.
-            for block in self._blocks:
-                tokens = block(tokens, tanh_gelu=True)
-        coverage = transformer.coverage(tf.concat([[[0.0, 0, 1, 1]], boxes], 0), _GRID)
-        vectors = self._head(normalise(tf.cast(tokens, tf.float32), EPSILON), coverage)
-        return vectors[0], vectors[1:]
+            return through(self._blocks, apply, tokens, span)
+        for index in span:  # Constants cannot be stacked for a loop.
+            tokens = apply(self._blocks[index], tokens)
+        return tokens
+
+    def _pooled(self, tokens: tf.Tensor, coverages: Sequence[tf.Tensor]) -> list[tf.Tensor]:
+        each = tf.split(normalise(tf.cast(tokens, tf.float32), EPSILON), len(coverages))
+        return list(map(self._head, each, coverages))
+
+
+class MergingSigLip(SigLip):
+    """For `--fast`, whose one box is the whole photo. Its later layers see fewer tokens."""
+
+    def __call__(self, photos: Sequence[tf.Tensor], boxes: Sequence[tf.Tensor]) -> list[Vectors]:
+        count, firsts = len(photos), [*_TOKENS_FROM_LAYER, _LAYERS]
+        tokens = self._through(range(firsts[0]), self._embedded(photos), count)
+        sizes = tf.ones([count, _GRID**2])
+        for first, end in pairwise(firsts):
+            tokens, sizes = merged(tokens, sizes, _TOKENS_FROM_LAYER[first])
+            key_bias = tf.cast(tf.math.log(sizes), self._dtype)  # As if each patch were there.
+            tokens = self._through(range(first, end), tokens, count, key_bias)
+        return [(whole[0], whole) for whole in self._pooled(tokens, tf.split(sizes, count))]
 
 
 class _Head(NamedTuple):

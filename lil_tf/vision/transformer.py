@@ -22,10 +22,16 @@ class Block(NamedTuple):
     expand: Dense | Int8Dense
     contract: Dense | Int8Dense
 
-    def __call__(self, tokens: tf.Tensor, tanh_gelu: bool = False) -> tf.Tensor:
+    def __call__(
+        self,
+        tokens: tf.Tensor,
+        photos: int,
+        tanh_gelu: bool = False,
+        key_bias: tf.Tensor | None = None,
+    ) -> tf.Tensor:
         projections = self.projections(normalise(tokens, EPSILON))
         heads = layers.split_heads(projections, projections.shape[1] // HEAD_SIZE)
-        tokens = self.output(layers.attend(*tf.split(heads, 3))) + tokens
+        tokens = self.output(layers.attend(tf.split(heads, 3), photos, key_bias)) + tokens
         expanded = self.expand.then_gelu(normalise(tokens, EPSILON), tanh_gelu)
         return self.contract(expanded) + tokens
 
@@ -41,9 +47,10 @@ def embedding(convolution: Weights, deviation: np.ndarray) -> Dense:
 
 
 def patches(pixels: tf.Tensor, grid: int) -> tf.Tensor:
-    """[1, side, side, 3] -> [grid², the numbers of one patch], row by row."""
-    rows = tf.reshape(pixels, [grid, pixels.shape[1] // grid, grid, -1])
-    return tf.reshape(tf.transpose(rows, [0, 2, 1, 3]), [grid**2, -1])
+    """[B, side, side, 3] -> [B * grid², the numbers of one patch], row by row."""
+    photos, side = pixels.shape[:2]
+    rows = tf.reshape(pixels, [photos * grid, side // grid, grid, -1])
+    return tf.reshape(tf.transpose(rows, [0, 2, 1, 3]), [photos * grid**2, -1])
 
 
 def coverage(boxes: tf.Tensor, grid: int) -> tf.Tensor:

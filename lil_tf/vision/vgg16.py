@@ -1,11 +1,13 @@
 """The paper's features: VGG16's fc7 layer, of the photo and of each object's crop."""
 
+from collections.abc import Sequence
+
 import keras
 import numpy as np
 import tensorflow as tf
 
 from lil_tf.errors import InputError
-from lil_tf.vision.layers import Convolution, Dense, frozen, resize
+from lil_tf.vision.layers import Convolution, Dense, Vectors, frozen, resize
 from lil_tf.vision.pixels import map_crops
 
 _SIDE = 224
@@ -29,11 +31,14 @@ class Vgg16:
             frozen(Dense(*model.get_layer(name).get_weights()), dtype) for name in ("fc1", "fc2")
         ]
 
-    def __call__(self, photo: tf.Tensor, boxes: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        return self.describe(photo), map_crops(self.describe, photo, boxes, _WIDTH)
+    def __call__(self, photos: Sequence[tf.Tensor], boxes: Sequence[tf.Tensor]) -> list[Vectors]:
+        return [
+            (self.describe(photo), map_crops(self.describe, photo, own, _WIDTH))
+            for photo, own in zip(photos, boxes, strict=True)
+        ]
 
     def describe(self, photo: tf.Tensor) -> tf.Tensor:
-        grid = tf.reverse(resize(photo, _SIDE, _MEAN, self._dtype), [3])  # It was trained on BGR.
+        grid = tf.reverse(resize([photo], _SIDE, _MEAN, self._dtype), [3])  # It was trained on BGR.
         for block in self._blocks:
             for convolution in block:
                 grid = tf.nn.relu(convolution(grid))

@@ -3,6 +3,7 @@ from signal import SIGTERM, raise_signal
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from lil_tf.errors import InputError
 from lil_tf.exporting import publishing, trial
@@ -24,6 +25,12 @@ def test_weights_are_stored_once(exported, live_run):
     shapes = tf.train.list_variables(f"{exported}/variables/variables")
     stored = sum(np.prod(shape) for name, shape in shapes if "OBJECT_GRAPH" not in name)
     assert stored == live_run.model.count_params()
+
+
+def test_what_a_deterministic_gpu_refuses_stays_on_the_cpu(exported):
+    (saved,) = SavedModel.FromString((exported / "saved_model.pb").read_bytes()).meta_graphs
+    nodes = [node for function in saved.graph_def.library.function for node in function.node_def]
+    assert {node.device for node in nodes if "Bincount" in node.op} == {"/device:CPU:0"}
 
 
 def test_the_default_signature_the_clients_and_rests_are_warmed_up(session):

@@ -1,3 +1,4 @@
+import logging
 import shlex
 from pathlib import Path
 
@@ -17,11 +18,11 @@ def captioner():
     return Captioner.load()
 
 
-@pytest.fixture(scope="module")
-def photos(captioner):
+@pytest.fixture(scope="module", params=[False, True], ids=["with the detector", "fast"])
+def photos(request):
     names = ["chelsea.png", "motorcycle_left.png", "page.png"]
     blank = np.full((300, 400, 3), 255, np.uint8)
-    return list(captioner.encode([*map(photo, names), blank]))
+    return list(Captioner.load(fast=request.param).encode([*map(photo, names), blank]))
 
 
 def test_it_is_small_and_was_made_by_the_documented_command():
@@ -44,6 +45,16 @@ def test_it_writes_sentences_about_what_is_there_and_invents_nobody(captioner, p
 def test_it_doubts_a_page_of_text_and_a_blank_image(captioner, photos):
     cat, motorcycle, page, blank = (found.confidence for found in captioner.stream(photos))
     assert max(page, blank) < 0.2 < min(cat, motorcycle)
+
+
+def test_fast_says_once_which_checks_it_lacks(captioner, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("lil_tf"), "handlers", [caplog.handler])
+    monkeypatch.setattr(logging.getLogger("lil_tf"), "propagate", False)
+    caplog.set_level(logging.INFO, "lil_tf")
+    fast = Captioner(captioner.runs, fast=True)
+    for each in captioner, fast, fast:
+        each.caption([])
+    assert caplog.text.count("are not checked") == 1
 
 
 @pytest.mark.slow

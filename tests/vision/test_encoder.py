@@ -31,7 +31,7 @@ def test_float32_matches_transformers(encoder, decode, real_data):
     for row, name in enumerate(reference["names"]):
         content = (real_data / "flickr8k" / "images" / name).read_bytes()
         tokens = reference["dinov2_tokens"][row].astype(np.float32)
-        assert cosines(tokens_of(tf.constant(decode(content)[0])), tokens).min() > 0.999
+        assert cosines(tokens_of([tf.constant(decode(content)[0])])[0], tokens).min() > 0.999
 
         odds = np.exp(reference["detr_logits"][row])
         probabilities = (odds / odds.sum(-1, keepdims=True))[:, :-1]

@@ -1,6 +1,6 @@
 import itertools
 
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from lil_tf.features import unstack
 from lil_tf.limits import MAX_PHOTO_BYTES
@@ -33,6 +33,24 @@ def test_any_damage_is_isolated_and_neighbours_change_no_bit(encoder, tmp_path, 
         else:
             for array, expected in zip(result, alone, strict=True):
                 assert_array_equal(array, expected)
+
+
+def test_a_gpus_batch_gives_what_single_photos_do(encoder, monkeypatch, tmp_path, astronaut, noise):
+    astronaut.save(path := tmp_path / "cached.png")
+    photos = [noise, b"no photo", path, astronaut.rotate(20), astronaut.crop((0, 0, 400, 300))]
+    monkeypatch.setenv("LIL_TF_CACHE", str(tmp_path / "cache"))
+    expected = list(Encoding(encoder).each(photos))
+    monkeypatch.setattr("lil_tf.vision.encoding.has_gpu", lambda: True)
+    sizes, describe = [], encoder.networks.describe
+    monkeypatch.setattr(
+        encoder.networks, "describe", lambda *lists: sizes.append(len(lists[0])) or describe(*lists)
+    )
+    encoding = Encoding(encoder)
+    found = list(encoding.each(photos))
+    assert (sizes, encoding.computed, found.pop(1)) == ([8], 3, expected.pop(1))
+    for photo, alone in zip(found, expected, strict=True):
+        for array, wanted in zip(photo, alone, strict=True):
+            assert_allclose(array, wanted, atol=1e-3)
 
 
 def test_only_a_few_photos_are_read_ahead(encoder):

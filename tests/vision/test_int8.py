@@ -19,7 +19,7 @@ needs_vnni = pytest.mark.skipif(not hardware.has_int8(), reason="the processor h
 
 
 def run(function, *inputs):
-    return traced(function, [tf.TensorSpec(x.shape, x.dtype) for x in inputs])(*inputs)
+    return traced(function, [tf.TensorSpec(x.shape, x.dtype) for x in inputs], True)(*inputs)
 
 
 def relative_error(found, exact, axis=None):
@@ -41,14 +41,15 @@ def test_siglip_stays_close_to_transformers(request, astronaut):
     reference = np.load(request.path.with_name("reference.npz"))
     expected = np.float32(reference["siglip2-base"][list(reference["photos"]).index("astronaut")])
     network = SigLip(ENCODERS["siglip2-base"].weights.path(), tf.int8)
-    image, (boxed,) = run(network.__call__, np.array(astronaut), np.float32([reference["box"]]))
+    inputs = np.array(astronaut), np.float32([reference["box"]])
+    [(image, (boxed,))] = run(lambda photo, boxes: network([photo], [boxes]), *inputs)
     assert relative_error(np.stack([image, boxed]), expected, axis=1).max() < 0.15
 
 
 @needs_vnni
 def test_the_resnet_stays_close_to_float32(astronaut):
     network = ResNet50.of(Weights.open(DETECTOR.path()).under(detr.BACKBONE))
-    pixels = layers.resize(np.array(astronaut), 192, layers.IMAGENET_MEAN, tf.float32)
+    pixels = layers.resize([np.array(astronaut)], 192, layers.IMAGENET_MEAN, tf.float32)
     assert relative_error(run(Int8ResNet50(network).__call__, pixels), network(pixels)) < 0.2
 
 
