@@ -133,10 +133,24 @@ def load_tensorflow() -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ["KERAS_BACKEND"] = "tensorflow"
     gpus.prepare_for_gpus()
-    with _native_stderr_hidden(), _collector_paused():
+    with _native_stderr_hidden(), _collector_paused(), _as_if_absent("pandas", "scipy"):
         import tensorflow
     tensorflow.get_logger().setLevel(logging.ERROR)
+    tensorflow.debugging.disable_traceback_filtering()  # It wraps every op that is traced.
+    gpus.make_gpus_repeatable()
     gpus.warn_of_an_idle_gpu()
+
+
+@contextmanager
+def _as_if_absent(*packages: str) -> Iterator[None]:
+    """TensorFlow and Keras import these if they can, for kinds of input that we never give."""
+    hidden: dict[str, Any] = {name: None for name in packages if name not in sys.modules}
+    sys.modules.update(hidden)
+    try:
+        yield
+    finally:
+        for name in hidden:
+            del sys.modules[name]
 
 
 @contextmanager

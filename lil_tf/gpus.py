@@ -26,6 +26,16 @@ def prepare_for_gpus() -> None:
                 _log.warning("warning: cannot load %s", error)
 
 
+def make_gpus_repeatable() -> None:
+    """The cache and exact resuming rely on equal inputs giving equal outputs, in true float32."""
+    import tensorflow as tf
+
+    if tf.config.list_physical_devices("GPU"):
+        tf.config.experimental.enable_tensor_float_32_execution(False)
+        if "TF_DETERMINISTIC_OPS" not in os.environ:
+            tf.config.experimental.enable_op_determinism()
+
+
 def warn_of_an_idle_gpu() -> None:
     import tensorflow as tf
 

@@ -7,11 +7,19 @@ import sys
 
 import pytest
 import tensorflow as tf
+from tensorflow.python.framework import config
 
 from lil_tf import gpus
 from lil_tf.command import Parser, run_command
 
-GROWTH = "TF_FORCE_GPU_ALLOW_GROWTH"
+GROWTH, DETERMINISM = "TF_FORCE_GPU_ALLOW_GROWTH", "TF_DETERMINISTIC_OPS"
+
+
+@pytest.fixture(autouse=True)
+def settings_put_back():
+    yield
+    config.disable_op_determinism()
+    tf.config.experimental.enable_tensor_float_32_execution(True)
 
 
 def run(name):
@@ -54,3 +62,19 @@ def test_an_idle_gpu_is_warned_of(monkeypatch, tmp_path, capsys, file, found, vi
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
     run("fit")
     assert ("TensorFlow cannot use it" in capsys.readouterr().err) == warned
+
+
+@pytest.mark.parametrize(
+    ("found", "given", "tf32", "deterministic"),
+    [
+        ([], {}, True, False),
+        (["GPU"], {}, False, True),
+        (["GPU"], {DETERMINISM: "0"}, False, False),
+    ],
+)
+def test_a_gpu_is_made_exact_and_repeatable(monkeypatch, found, given, tf32, deterministic):
+    monkeypatch.setattr(os, "environ", dict(given))
+    monkeypatch.setattr(tf.config, "list_physical_devices", lambda kind: found)
+    run("fit")
+    assert tf.config.experimental.tensor_float_32_execution_enabled() == tf32
+    assert config.is_op_determinism_enabled() == deterministic

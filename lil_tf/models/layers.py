@@ -4,10 +4,13 @@ To change the equations, override `update` in a subclass. Training takes the fus
 recurrence.py for these exact classes only, and the plain step for any subclass.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import keras
 import tensorflow as tf
+
+from lil_tf.hardware import has_gpu
 
 
 def lstm_update(gates: tf.Tensor, cell: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -18,6 +21,26 @@ def lstm_update(gates: tf.Tensor, cell: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor
     kept = tf.sigmoid(forget_gate) * tf.cast(cell, wide)
     cell = kept + tf.sigmoid(input_gate) * tf.tanh(candidate)
     return tf.cast(tf.sigmoid(output_gate) * tf.tanh(cell), gates.dtype), tf.cast(cell, gates.dtype)
+
+
+def read_every_slot(
+    update: Callable[..., Any], kernel: Any, gates: tf.Tensor, present: tf.Tensor, hidden: tf.Tensor
+) -> tf.Tensor:
+    """The inner LSTM with fixed shapes: gates [K, N, 4H] count where present [K, N]."""
+
+    def read_slot(state: tuple[tf.Tensor, ...], slot: tuple[tf.Tensor, ...]) -> tuple[Any, ...]:
+        updated, cell = update(tf.matmul(state[0], kernel) + slot[0], state[1])
+        # Absent slots come last, so their cell state is never used.
+        return tf.where(slot[1][:, None], updated, state[0]), cell
+
+    return tf.foldl(read_slot, (gates, present), (hidden, tf.zeros_like(hidden)))[0]
+
+
+def in_slots(rows: tf.Tensor, first: tf.Tensor, count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """`count[n]` of rows [M, size] from `first[n]` -> [K, N, size], and present [K, N]."""
+    slots = tf.range(tf.reduce_max(tf.concat([count, [0]], 0)))[:, None]
+    present = slots < count
+    return tf.gather(rows, tf.where(present, first + slots, 0)), present
 
 
 class _LSTM(keras.layers.Layer):
@@ -84,10 +107,13 @@ class InnerLSTM(_LSTM):
         self, object_gates: tf.Tensor, first: tf.Tensor, count: tf.Tensor, hidden: tf.Tensor
     ) -> tf.Tensor:
         """Row n of hidden [N, H] reads `count[n]` rows of object_gates [M, 4H] from `first[n]`."""
+        kernel = tf.convert_to_tensor(self.recurrent_kernel)
+        if has_gpu():  # There, idle rows cost less than waiting at each slot to count the others.
+            slots = in_slots(object_gates, first, count)
+            return read_every_slot(self.update, kernel, *slots, hidden)
         # With the busiest rows first, those that still read are a prefix and the rest cost nothing.
         count, order = tf.math.top_k(count, k=tf.size(count))
         first = tf.gather(first, order)
-        kernel = tf.convert_to_tensor(self.recurrent_kernel)
 
         def read_slot(slot: tf.Tensor, hidden: tf.Tensor, cell: tf.Tensor) -> tuple[tf.Tensor, ...]:
             rows = tf.reduce_sum(tf.cast(count > slot, tf.int32))

@@ -4,8 +4,10 @@ import keras
 import tensorflow as tf
 
 from lil_tf.errors import InputError
+from lil_tf.hardware import has_gpu
 from lil_tf.models.base import CaptionModel, Memory, State
-from lil_tf.models.layers import InnerLSTM, OuterLSTM
+from lil_tf.models.fixed_recurrence import unroll_fixed
+from lil_tf.models.layers import InnerLSTM, OuterLSTM, in_slots
 from lil_tf.models.packing import Packing
 from lil_tf.models.recurrence import unroll
 
@@ -54,15 +56,13 @@ class LSTMInLSTMModel(CaptionModel):
         if self._rereads and type(self.inner) is not InnerLSTM:
             return self._unroll_all_rows(inputs, packing, state, memory)
         if self._rereads:
-            slots = tf.range(tf.reduce_max(memory.object_count))[:, None]
-            present = slots < memory.object_count
-            gates = tf.gather(memory.objects, tf.where(present, memory.first_object + slots, 0))
+            gates, present = in_slots(memory.objects, memory.first_object, memory.object_count)
             inner_kernel = tf.convert_to_tensor(self.inner.recurrent_kernel)
         else:
             present = tf.zeros([0, tf.size(state.photo)], tf.bool)
             gates = tf.zeros([0, tf.size(state.photo), 4 * self.units], inputs.dtype)
             inner_kernel = tf.zeros([self.units, 4 * self.units], inputs.dtype)
-        return unroll(
+        return (unroll_fixed if has_gpu() else unroll)(
             word_gates=self.outer.project(inputs),
             additions=_added_to_context(state.context, memory.extra, packing),
             object_gates=gates,

@@ -1,5 +1,7 @@
 """The packed training path against the plain step and automatic differentiation."""
 
+from functools import partial
+
 import keras
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ import tensorflow as tf
 from numpy.testing import assert_allclose
 
 from lil_tf import InnerLSTM
+from lil_tf.features import feature_specs
 from lil_tf.text.vocabulary import END, START
 from lil_tf.trainer.objectives import Lesson, total_loss
 
@@ -75,6 +78,36 @@ def test_loss_and_gradients_equal_the_plain_step(
     packed = tf.function(loss_and_gradients, autograph=False)(packed_loss, model, lesson)
     for found, expected in zip(packed, loss_and_gradients(plain_loss, model, lesson), strict=True):
         assert_allclose(found, expected, atol=1e-4 * (1 + np.abs(expected).max()))
+
+
+@pytest.mark.parametrize(
+    ("architecture", "counts", "lengths"),
+    [
+        ({"has_lexicon": True, "image_shortcut": True}, MANY[0], MANY[1][::-1]),
+        ({}, [0, 0], [3, 2]),
+    ],
+    ids=["objects", "none"],
+)
+def test_a_gpus_fixed_shapes_compile_and_equal_the_plain_step(
+    random_model, random_features, monkeypatch, architecture, counts, lengths
+):
+    model, lesson = random_model(**architecture), lesson_of(random_features, counts, lengths)
+    expected = loss_and_gradients(plain_loss, model, lesson)
+    for module in "layers", "lstm_in_lstm":
+        monkeypatch.setattr(f"lil_tf.models.{module}.has_gpu", lambda: True)
+    # As in training, the batch's sizes are unknown while it is traced.
+    specs = Lesson(
+        feature_specs(6), *(tf.TensorSpec([None] * x.ndim, x.dtype) for x in lesson[1:4])
+    )
+    fixed = tf.function(partial(loss_and_gradients, packed_loss, model), autograph=False)
+    fixed = fixed.get_concrete_function(specs)
+    functions = fixed.graph.as_graph_def().library.function
+    compiled = [own.signature.name for own in functions if own.attr["_XlaMustCompile"].b]
+    assert any("backward" in name for name in compiled)
+    for found, wanted in zip(fixed(lesson), expected, strict=True):
+        assert_allclose(found, wanted, atol=1e-4 * (1 + np.abs(wanted).max()))
+    searching = tf.function(partial(plain_loss, model), autograph=False)
+    assert_allclose(searching.get_concrete_function(specs)(lesson), expected[0], rtol=1e-4)
 
 
 def test_bfloat16_gradients_point_the_same_way(random_model, random_features):
