@@ -131,6 +131,8 @@ def turn_on_onednn() -> None:
 def load_tensorflow() -> None:
     """Quietly, and ready for a GPU."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    # Or after each of NumPy's products its threads spin, on cores that loading needs.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     os.environ["KERAS_BACKEND"] = "tensorflow"
     gpus.prepare_for_gpus()
     with _native_stderr_hidden(), _collector_paused(), _as_if_absent("pandas", "scipy"):
