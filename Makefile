@@ -39,7 +39,7 @@ lint: install
 
 bench: install
 	$(BIN)/python -m benchmarks --data "$(DATA)" --photos "$(PHOTOS)" --references "$(CAPTIONS)" \
-		--peer "$(PEER)" --peer-python "$(PEER_PYTHON)"
+		--peer "$(PEER)" --peer-python "$(PEER_PYTHON)" $(FLAGS)
 
 experiments: install
 	$(BIN)/python -m experiments.compare --data "$(DATA)"

@@ -9,13 +9,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from benchmarks.photo_rows import photo_rows
-from benchmarks.processes import measure
+from benchmarks.caption_rows import caption_rows
+from benchmarks.photo_rows import encoder_rows, serving_rows, start_up_rows
+from benchmarks.photos import Photos
+from benchmarks.processes import measure, measure_peer
 from benchmarks.rows import Row, row
 from lil_tf.command import Parser
 from lil_tf.errors import InputError
 
 _GFLOP_PER_CAPTION = 0.75  # Flickr8k at h = 512: forward and backward, with no padding.
+_GROUPS = ("captions", "descriptions", "int8", "start-up", "encoder", "serving", "training")
 _EPOCHS = 2
 _TENFOLD_STEPS = 30
 
@@ -34,13 +37,8 @@ def _fit(data: object, run: Path, captions: int, *flags: object) -> dict[str, An
 
 def _peer(flags: argparse.Namespace, workload: Path, precisions: list[str]) -> dict[str, Any]:
     """Each figure in whichever precision is faster for it."""
-    script = Path(__file__).with_name("updown_peer.py")
-    runs = [
-        measure(
-            "-P", script, flags.peer, workload, precision, python=flags.peer_python or "python3"
-        ).figures()
-        for precision in precisions
-    ]
+    python = flags.peer_python or "python3"
+    runs = [measure_peer(python, "updown_peer.py", flags.peer, workload, own) for own in precisions]
     return {
         key: (max if key.endswith("per_second") else min)(run[key] for run in runs)
         for key in runs[0]
@@ -71,6 +69,17 @@ def _model_rows(flags: argparse.Namespace, scratch: Path, rates: dict[str, float
     yield row("slowest --help, seconds", max(measure("-m", c, "--help").seconds for c in commands))
 
 
+def _photo_rows(flags: argparse.Namespace, scratch: Path, precision: str) -> Iterator[Row]:
+    photos = Photos.of(flags.photos, flags.references, flags.count)
+    yield from caption_rows(flags, photos, scratch, precision)
+    if "start-up" in flags.rows:
+        yield from start_up_rows(photos.paths[0], flags.release, flags.starts, scratch)
+    if "encoder" in flags.rows:
+        yield from encoder_rows(photos.paths, precision, flags.peer_python)
+    if "serving" in flags.rows:
+        yield from serving_rows(photos.paths, precision, scratch)
+
+
 def main() -> int:
     parser = Parser("benchmarks", __doc__)
     parser.add_argument("--data", help="Flickr8k's records, in a local folder")
@@ -79,6 +88,10 @@ def main() -> int:
     parser.add_argument("--count", type=int, default=100, help="of those photos (default: 100)")
     parser.add_argument("--peer", metavar="PATH", help="a checkout of ImageCaptioning.pytorch")
     parser.add_argument("--peer-python", help="a Python that has PyTorch and Transformers")
+    parser.add_argument("--peer-count", type=int, help="photos for SmolVLM (default: all of them)")
+    parser.add_argument("--release", default="3658a5e", help="the commit to set start-up against")
+    parser.add_argument("--starts", type=int, default=3, help="of each, for a median (default: 3)")
+    parser.add_argument("--rows", nargs="+", choices=_GROUPS, default=_GROUPS, help="default: all")
     flags = parser.parse_args()
     os.environ["LIL_TF_CACHE"] = "off"
     rows: list[Row] = []
@@ -89,8 +102,9 @@ def main() -> int:
             del rates["peak_gb"]
             rows += [row(f"matmul in {dtype}, GFLOP/s", rate) for dtype, rate in rates.items()]
             precision = max(rates, key=rates.__getitem__)
-            rows += photo_rows(flags, Path(scratch), precision) if flags.photos else []
-            rows += _model_rows(flags, Path(scratch), rates) if flags.data else []
+            rows += _photo_rows(flags, Path(scratch), precision) if flags.photos else []
+            if flags.data and "training" in flags.rows:
+                rows += _model_rows(flags, Path(scratch), rates)
     except (InputError, OSError) as error:  # What was measured until then is still printed.
         print(f"{parser.prog}: error: {error}", file=sys.stderr)
         code = 1

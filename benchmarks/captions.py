@@ -1,6 +1,6 @@
 """Times the default model from files to captions, and prints JSON.
 
-python -m benchmarks.captions PRECISION full|fast PHOTO...
+python -m benchmarks.captions PRECISION full|fast|paragraph PHOTO...
 """
 
 import json
@@ -10,15 +10,15 @@ from collections.abc import Sequence
 
 import lil_tf
 
-_WARM_UP = 5
+_WARM_UP = 12  # The first few photos are decoded op by op, and then a graph is traced.
 
 
 def _measure(precision: str, mode: str, paths: Sequence[str]) -> dict[str, object]:
     captioner = lil_tf.Captioner.load(precision=precision, fast=mode == "fast")
-    for _ in range(2):
-        captioner.caption(paths[:_WARM_UP])
+    length = "paragraph" if mode == "paragraph" else "any"
+    captioner.caption((list(paths) * _WARM_UP)[:_WARM_UP], length=length)
     start = time.perf_counter()
-    captions = captioner.caption(paths)
+    captions = captioner.caption(paths, length=length)
     return {"photos_per_second": len(paths) / (time.perf_counter() - start), "captions": captions}
 
 

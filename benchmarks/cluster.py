@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from benchmarks.made_up import cached_photos
+from benchmarks.made_up import cached_photos, tiny_run
 from benchmarks.processes import Finished, measure
 from benchmarks.ray_nodes import loopback_cluster
 from lil_tf.cluster.spreading import ITEMS_IN_A_TASK
@@ -29,16 +29,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("what", choices=["speed", "memory"])
     parser.add_argument("--photos", metavar="FOLDER", default="docs", help="for speed; repeated")
-    parser.add_argument("--rounds", type=int, default=6, help=f"for speed; of {_ROUND} photos each")
+    parser.add_argument("--rounds", type=int, default=3, help=f"for speed; of {_ROUND} photos each")
     parser.add_argument("--listed", type=int, nargs=2, default=[20_000, 200_000], metavar="N")
-    parser.add_argument("--run", default=DEFAULT_RUN)
     flags, others = parser.parse_known_args()
-    others += ["--run", flags.run]
     with TemporaryDirectory() as folder:
         if flags.what == "speed":
             figures = _speed(Path(folder), flags.photos, flags.rounds, others)
         else:
-            figures = _memory(Path(folder), flags.run, flags.listed, others)
+            figures = _memory(Path(folder), flags.listed, others)
     print(json.dumps(figures, indent=1))
 
 
@@ -56,11 +54,13 @@ def _speed(folder: Path, photos: str, rounds: int, flags: list[str]) -> dict[str
     return {"photos_a_second": rates, "ratio": rates[1] / rates[0], "whole_job_seconds": seconds}
 
 
-def _memory(folder: Path, run: str, counts: list[int], flags: list[str]) -> dict[str, Any]:
+def _memory(folder: Path, counts: list[int], flags: list[str]) -> dict[str, Any]:
     os.environ["LIL_TF_CACHE"] = str(folder / "cache")
-    encoder = Description.load(find_run(run)).make_encoder()
-    paths = cached_photos(folder / "photos", 100, encoder, MAX_OBJECTS)
-    brief = ["--beam-width", "1", "--max-length", "2"]  # The driver keeps no caption.
+    # A tiny model is quick, and adds less than `general` to both peaks, so the ratio is no kinder.
+    run = tiny_run(folder / "run", Description.load(find_run(DEFAULT_RUN)))
+    paths = cached_photos(folder / "photos", 100, run.make_encoder(), MAX_OBJECTS)
+    # The driver keeps no caption.
+    brief = ["--run", str(folder / "run"), "--beam-width", "1", "--max-length", "1"]
     with loopback_cluster(workers=2) as cluster:
         listings = (_listing(folder, paths, count) for count in counts)
         peaks = [_caption(listing, cluster, brief + flags).peak_gb for listing in listings]

@@ -14,7 +14,8 @@ from typing import Any
 import tensorflow as tf
 
 from lil_tf.errors import InputError
-from lil_tf.vision.encoder import Encoder
+from lil_tf.models.runs import Description, find_run
+from lil_tf.settings import DEFAULT_RUN
 from lil_tf.vision.encoding import Encoding
 
 _SINGLE_PHOTOS = 8
@@ -26,7 +27,7 @@ def _median_ms(work: Callable[..., object], inputs: Sequence[object]) -> float:
 
 
 def _measure(precision: str, paths: Sequence[str]) -> dict[str, Any]:
-    encoding = Encoding(Encoder("siglip2-base", precision=precision))
+    encoding = Encoding(Description.load(find_run(DEFAULT_RUN)).make_encoder(precision=precision))
 
     def encode(paths: Sequence[str]) -> None:
         for path, result in zip(paths, encoding.each(paths), strict=True):
@@ -36,14 +37,14 @@ def _measure(precision: str, paths: Sequence[str]) -> dict[str, Any]:
     encode(paths[:_SINGLE_PHOTOS])
     networks, whole = encoding.encoder.networks, tf.constant([[0.0, 0, 1, 1]])
     contents = [tf.io.read_file(path) for path in paths[:_SINGLE_PHOTOS]]
-    photos = [networks.pixels(content)[0] for content in contents]
+    photos = [[networks.pixels(content)[0]] for content in contents]
     return {
         "one_photo_ms": _median_ms(encode, [[path] for path in paths[:_SINGLE_PHOTOS]]),
         "photos_per_second": len(paths) / timeit.timeit(partial(encode, paths), number=1),
         "stages_ms": {
             "reading pixels": _median_ms(networks.pixels, contents),
             "detector": _median_ms(networks.detect, photos),
-            "backbone": _median_ms(lambda photo: networks.describe(photo, whole), photos),
+            "backbone": _median_ms(lambda photo: networks.describe(photo, [whole]), photos),
         },
     }
 

@@ -24,7 +24,7 @@ _BATCH_SIZES = (4, 8)
 
 def _read(path: str) -> list[Any]:
     photo = ImageOps.exif_transpose(Image.open(path)).convert("RGB")
-    sizes = [np.array(photo.resize((side, side), Image.Resampling.BILINEAR)) for side in (384, 224)]
+    sizes = [np.array(photo.resize((side, side), Image.Resampling.BILINEAR)) for side in (256, 224)]
     large, small = (torch.from_numpy(pixels).permute(2, 0, 1) for pixels in sizes)
     return [(large - _MEAN) / _DEVIATION, small / 127.5 - 1]
 

@@ -1,9 +1,15 @@
-"""Files whose made-up features are in the cache, so that a job on them needs no encoder."""
+"""A job that costs almost nothing: files with made-up features in the cache, and a tiny run."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from lil_tf.models.catalog import get_weights
+from lil_tf.models.kinds import Kind
+from lil_tf.models.runs import Description, save_weights
+from lil_tf.settings import Architecture
+from lil_tf.text.vocabulary import RESERVED, Vocabulary
 from lil_tf.vision.cache import FeatureCache
 from lil_tf.vision.encoder import Encoder
 
@@ -25,3 +31,12 @@ def cached_photos(folder: Path, count: int, encoder: Encoder, objects: int = 2) 
         }
         cache.detections.put(key, detections)
     return list(map(str, paths))
+
+
+def tiny_run(folder: Path, like: Description) -> Description:
+    """Untrained. It takes the features of `like`."""
+    sizes, words = Architecture(hidden_size=8, objects="none"), Vocabulary((*RESERVED, "photo"))
+    run = replace(like, architecture=sizes, vocabulary=words, kinds=(Kind(),))
+    run.save(str(folder))
+    save_weights(str(folder), get_weights(run.build()))
+    return run

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from lil_tf.errors import InputError
@@ -33,3 +34,8 @@ def measure(*arguments: object, python: str = sys.executable) -> Finished:
     if status:
         raise InputError(f"{' '.join(command)} failed:\n{''.join(line for _, line in lines[-15:])}")
     return Finished(lines, time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9)
+
+
+def measure_peer(python: str, script: str, *arguments: object) -> dict[str, Any]:
+    # -P keeps this folder's modules from hiding the peer's own.
+    return measure("-P", Path(__file__).with_name(script), *arguments, python=python).figures()

@@ -13,7 +13,8 @@ from typing import Any
 
 from benchmarks.local_server import local_server
 from lil_tf import PhotoFeatures, storage
-from lil_tf.vision.encoder import Encoder
+from lil_tf.models.runs import Description, find_run
+from lil_tf.settings import DEFAULT_RUN
 from lil_tf.vision.encoding import Encoding
 from serving.client import Client
 
@@ -24,7 +25,7 @@ def _median_ms(ask: Callable[..., Any], rows: Sequence[Any]) -> float:
 
 
 def _measure(models: str, *paths: str) -> dict[str, float]:
-    encoded = Encoding(Encoder("siglip2-base")).each(paths)
+    encoded = Encoding(Description.load(find_run(DEFAULT_RUN)).make_encoder()).each(paths)
     features = [row for row in encoded if isinstance(row, PhotoFeatures)]
     photos = list(map(storage.read_bytes, paths))
     with local_server(models) as (target, _), Client(target) as client:

@@ -9,4 +9,5 @@ def row(name: str, ours: float, other: float | None = None, lower_wins: bool = F
 
     if other is None:
         return name, show(ours), "", ""
-    return name, show(ours), show(other), f"{other / ours if lower_wins else ours / other:.2f}×"
+    above, below = (other, ours) if lower_wins else (ours, other)
+    return name, show(ours), show(other), f"{above / below:.2f}×" if below else ""

@@ -1,0 +1,66 @@
+"""The table's rows about whole captions and descriptions, against two SmolVLMs."""
+
+import argparse
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from statistics import fmean
+
+from benchmarks.photos import Photos
+from benchmarks.processes import measure, measure_peer
+from benchmarks.rows import Row, row
+
+_PEERS = ("SmolVLM-256M", "SmolVLM-500M")
+_NAMES = {"full": "caption", "fast": "caption --fast", "paragraph": "description"}
+
+
+def caption_rows(
+    flags: argparse.Namespace, photos: Photos, scratch: Path, precision: str
+) -> Iterator[Row]:
+    """The peers run in `precision`, so only those rows are like for like."""
+    from lil_tf.hardware import has_int8
+
+    wanted = {
+        "captions": [(precision, "full"), (precision, "fast")],
+        "descriptions": [(precision, "paragraph")],
+        "int8": [("int8", "full"), ("int8", "fast")] * has_int8(),
+    }
+    cases = [case for group, own in wanted.items() if group in flags.rows for case in own]
+    ours = {c: measure("-m", "benchmarks.captions", *c, *photos.paths).figures() for c in cases}
+    # For a paragraph, the peer is given ours, and writes as many tokens.
+    tasks = {_task(mode): figures["captions"] for (_, mode), figures in ours.items()}
+    (file := scratch / "tasks.json").write_text(json.dumps(tasks))
+    paths = photos.paths[: flags.peer_count]
+    peers = {
+        name: measure_peer(flags.peer_python, "vlm_peer.py", precision, name, file, *paths)
+        for name in (_PEERS if flags.peer_python and tasks else ())
+    }
+
+    for (own, mode), figures in ours.items():
+        name = f"{_NAMES[mode]} in {own}"
+        for peer, all_tasks in peers.items() or [("", {})]:
+            theirs, title = all_tasks.get(_task(mode), {}), name + f" against {peer}" * bool(peer)
+            speeds = figures["photos_per_second"], theirs.get("photos_per_second")
+            yield row(f"{title}, photos/s", *speeds)
+            yield row(f"{title}, peak GB", figures["peak_gb"], all_tasks.get("peak_gb"), True)
+            texts = [side["captions"] for side in (figures, theirs) if side]
+            count = min(map(len, texts))
+            if mode == "paragraph":
+                words = (fmean(len(text.split()) for text in side) for side in texts)
+                yield row(f"{title}, words", next(words), next(words, None))
+            elif photos.references:
+                scores = (_cider(side[:count], photos.references[:count]) for side in texts)
+                yield row(f"{title}, CIDEr on {count} photos", next(scores), next(scores, None))
+
+
+def _task(mode: str) -> str:
+    return "paragraph" if mode == "paragraph" else "sentence"
+
+
+def _cider(captions: Sequence[str], references: Sequence[list[str]]) -> float:
+    from lil_tf.evaluation.cider import Cider
+    from lil_tf.text.words import tokenize
+
+    truths = list(map(tokenize, references))
+    cider, pairs = Cider(truths), zip(tokenize(captions), truths, strict=True)
+    return 100 * fmean(cider.score([words], truth)[0] for words, truth in pairs)
