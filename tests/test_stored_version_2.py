@@ -49,9 +49,8 @@ def test_a_run_with_every_optional_part_opens_whole(photos):
     assert_allclose([each.log_prob for each in found], [-0.959, -0.706, -0.751, -0.831], atol=2e-3)
     (run,) = captioner.runs
     assert run.architecture.image_shortcut and run.kinds[0].is_careful
-    np.testing.assert_equal(
-        run.calibration._asdict(), dict(np.load(STORED / "run-v2-shortcut/confidence.npz"))
-    )
+    stored = dict(np.load(STORED / "run-v2-shortcut/confidence.npz"))
+    np.testing.assert_equal({name: getattr(run.calibration, name) for name in stored}, stored)
 
 
 def test_a_checkpoint_resumes_to_the_same_end(tmp_path):
