@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from copy import deepcopy
 from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
@@ -31,7 +32,7 @@ def loopback_cluster(workers: int, cores: Sequence[int] = ()) -> Iterator[Any]:
     with TemporaryDirectory() as folder, patch.dict(os.environ, RAY_TMPDIR=folder), on_loopback():
         cluster, allowed = Cluster(enable_token_auth=False), os.sched_getaffinity(0)
         try:
-            cluster.add_node(**_HEAD, **_NODE)
+            cluster.add_node(**deepcopy(_HEAD), **_NODE)  # Ray writes its folder into the config.
             for number in range(workers):
                 os.sched_setaffinity(0, cores[number : number + 1] or allowed)  # It is inherited.
                 cluster.add_node(num_cpus=1, **_NODE)
