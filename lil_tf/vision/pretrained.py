@@ -33,7 +33,7 @@ class Weights:
             return open_tensors(self._path).get_tensor(name).astype(np.float32)
         values = self._content[slice(*entry["data_offsets"])].view("<f4").reshape(entry["shape"])
         # A bias may outlive loading, and as a view would hold the whole file in memory.
-        return np.require(values, np.float32, ["ALIGNED"] + ["OWNDATA"] * (values.ndim == 1))
+        return values if values.ndim > 1 and values.flags.aligned else values.copy()
 
     def under(self, name: str) -> "Weights":
         return Weights(self._path, self._listing, self._content, f"{self._prefix}{name}.")
