@@ -24,7 +24,7 @@ FIRST_STAGE = (
 )
 SECOND_STAGE = (
     "--epochs 0 --self-critical-epochs 1 --self-critical-rate 0.0003 --averaging 0.98 "
-    "--object-dropout 0.15"
+    "--object-dropout 0.15 --adapt used"
 )
 
 

@@ -15,8 +15,8 @@ _FRAMING = re.compile(
     r"| (?:pictured )?(?:in|of) (?:the|this|a) (?:photo|picture|frame)\b"
 )
 _OPENING = re.compile(
-    r"^A (?:close[- ]up(?: shot| view| photo)?|photo|photograph|picture) (?:of|shows|captures) "
-    r"(?=an? |two |several |some )"
+    r"^A (?:close[- ]up(?: shot| view| photo| photograph)?|photo|photograph|picture) "
+    r"(?:of|shows|captures|depicts) (?=an? |two |several |some )"
 )
 _GUESS = re.compile(
     r"\d|n't|\b(?:atmosphere|mood|sense of|impression|seems?|may|might|could|would|should|maybe"
@@ -29,7 +29,12 @@ _GUESS = re.compile(
     re.IGNORECASE,
 )
 _DEFINITION = re.compile(r"(?:An?|The) (?:[\w'-]+ ){1,3}(?:is|are) (?:an?|the|one)\b")
-_CUT_SHORT = re.compile(r"\b(?:is|are|and|an?|the|of|with|located|positioned|placed|situated)\.$")
+_ONLY_A_PLACE = re.compile(
+    r"\b(?:in the (?:center|foreground)|featured|visible|shown|displayed)\.$"
+)
+_CUT_SHORT = re.compile(
+    r"\b(?:is|are|and|an?|the|of|with|located|positioned|placed|situated|looking|facing)\.$"
+)
 # A small model cannot tell left from right, so it would learn to guess.
 _SIDE = re.compile(r"\b(?:left|right)\b")
 _HAND = re.compile(r"\b(?:left|right) (?=hand|arm|wrist|foot|leg|shoulder)")
@@ -46,6 +51,7 @@ def captions_and_descriptions(texts: Iterable[str]) -> tuple[list[str], list[str
     """A caption is a text's first sentence."""
     found = [sentences for sentences in map(_kept_sentences, texts) if sentences]
     captions = [own[0] for own in found if 5 <= len(own[0].split()) <= 20]
+    captions = [text for text in captions if not _ONLY_A_PLACE.search(text)]
     descriptions = [" ".join(own) for own in found if len(own) > 1]
     descriptions = [text for text in descriptions if len(text.split()) >= 20]
     return list(dict.fromkeys(captions)), list(dict.fromkeys(descriptions))
