@@ -185,7 +185,7 @@ class Network:
         sizes, homes = torch.ones(1024, device=DEVICE), torch.arange(1024, device=DEVICE)
         for index, layer in enumerate(self._vision):
             heads, weights = self._project_patches(x, layer[0]), sizes.log()
-            mixed = torch.cat([self._attend(*head, weights) for head in heads], 1)
+            mixed = torch.cat([self._attend(q, k, v, weights) for q, k, v in heads], 1)
             x = self._feed_patches(x, mixed, layer)
             if merging and index in _PATCHES_LEFT:
                 keys = heads[:, 1].float().mean(0)

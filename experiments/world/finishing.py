@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from experiments.world.judging import names
 from experiments.world.sources import Sources
 from experiments.world.widening import widened
 from lil_tf import Captioner, PhotoFeatures
-from lil_tf.data.records import Records
+from lil_tf.data.records import Record, Records
 from lil_tf.features import stack
 from lil_tf.inference.decoder import Candidate
 from lil_tf.models.catalog import get_weights
@@ -49,7 +50,7 @@ def calibrate_widely(
     """A caption of a photo with a class is good if it names that. The others are judged as usual.
 
     Every second photo with a class is left out, so that it can test the confidence. No caption of a
-    blank image or a page of text is good.
+    blank image or a page of text is good. Captions are judged with `--fast` too.
     """
     captioner = Captioner.load(run, precision=precision)
     val, trials = list(records.read("val")), []
@@ -60,19 +61,19 @@ def calibrate_widely(
         captions = _captions(captioner, [photo.features for photo in own], kind.name)
         trials.append(Trial.of(kind.name, own, captions))
 
+    fast = Captioner.load(run, precision=precision, fast=True)
+    plain = [photo for record in val if (photo := record.of_kind(PLAIN_KIND)).captions]
+    seen_fast = encoded(fast, [photos / photo.name for photo in plain])
+    more = [Trial.of(PLAIN_KIND, _seen_as(plain, seen_fast), _captions(captioner, seen_fast))]
     labelled = sources.labelled("val")[::2]
-    features = encoded(captioner, [photos / name for name in labelled])
-    captions = _captions(captioner, features, PLAIN_KIND)
-    classes = [sources.classes[name] for name in labelled]
-    good = [names(caption.text, name) for caption, name in zip(captions, classes, strict=True)]
-    blanks = encoded(captioner, list(_blanks_and_pages(captioner.runs[0].vocabulary.words)))
-    features += blanks
-    captions += _captions(captioner, blanks, PLAIN_KIND)
-    good += [False] * len(blanks)
-    usual = trials[0]
-    trials[0] = Trial(
-        [*usual.photos, *features], [*usual.captions, *captions], np.append(usual.good, good)
-    )
+    blanks = list(_blanks_and_pages(captioner.runs[0].vocabulary.words))
+    for mode in captioner, fast:
+        features = encoded(mode, [*(photos / name for name in labelled), *blanks])
+        captions = _captions(captioner, features)
+        good = [names(c.text, sources.classes[n]) for c, n in zip(captions, labelled, strict=False)]
+        more.append(Trial(features, captions, np.array(good + [False] * len(blanks))))
+    all_photos, all_captions, all_good = zip(trials[0], *more, strict=True)
+    trials[0] = Trial([*chain(*all_photos)], [*chain(*all_captions)], np.concatenate(all_good))
     save_calibration(str(run), calibrate(records, captioner.decoder.writer.evidence, trials, None))
 
 
@@ -95,7 +96,8 @@ def encoded(captioner: Captioner, photos: list) -> list[PhotoFeatures]:
 def _blanks_and_pages(words: Sequence[str]) -> Iterator[Image.Image]:
     random = np.random.default_rng(0)
     for number in range(_BLANKS):
-        colour = random.integers(0, 256, 1 if number % 3 else 3) * np.ones(3, int)
+        # A sixth are pure black or white, which is how real blanks come.
+        colour = random.integers(-24, 280, 1 if number % 3 else 3).clip(0, 255) * np.ones(3, int)
         yield Image.new("RGB", (320, 240), tuple(colour.tolist()))
         page = Image.new("L", (480, 360), int(random.integers(150, 256)))
         lines = [" ".join(line) for line in random.choice(words[4:500], (40, 14))]
@@ -104,7 +106,13 @@ def _blanks_and_pages(words: Sequence[str]) -> Iterator[Image.Image]:
         yield page
 
 
-def _captions(captioner: Captioner, photos: list[PhotoFeatures], kind: str) -> list[Candidate]:
+def _seen_as(records: list[Record], features: list[PhotoFeatures]) -> list[Record]:
+    return [record._replace(features=own) for record, own in zip(records, features, strict=True)]
+
+
+def _captions(
+    captioner: Captioner, photos: list[PhotoFeatures], kind: str = PLAIN_KIND
+) -> list[Candidate]:
     batches = (stack(photos[at : at + _BATCH]) for at in range(0, len(photos), _BATCH))
     decoding = Decoding(kind=kind)
     return [row.best for batch in batches for row in captioner.decoder.decode(batch, decoding)]

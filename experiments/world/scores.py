@@ -26,26 +26,23 @@ def _shown(draws: np.ndarray, sign: str = "") -> str:
     return points(found and found._asdict(), interval=True, sign=sign)
 
 
-def _without_objects(photo: PhotoFeatures) -> PhotoFeatures:
-    """What --fast gives: the head pools the whole photo, as it does for the photo's own vector."""
-    box, score = np.array([[0, 0, 1, 1]], np.float32), np.ones(1, np.float32)
-    return PhotoFeatures(photo.image, photo.image[None], box, score, np.zeros(1, np.int32))
-
-
 class _Scorer:
     def __init__(self, flags: argparse.Namespace) -> None:
         self._sources, self._images = Sources(flags.captions, flags.jobs), flags.images
-        self._captioner = Captioner.load(flags.run, precision=flags.precision)
+        self._captioner, self._fast = (
+            Captioner.load(flags.run, precision=flags.precision, fast=fast)
+            for fast in (False, True)
+        )
         self._coco = [n for n in self._sources.people if self._sources.splits[n] == flags.split]
 
     def captions(self) -> None:
         sources, labelled = self._sources, self._sources.labelled("val")
         references = References([sources.people[name] for name in self._coco])
-        coco, wide, rows = self._features(self._coco), self._features(labelled), []
-        for mode, seen in ("No flags", lambda photo: photo), ("--fast", _without_objects):
+        rows = []
+        for mode, captioner in ("No flags", self._captioner), ("--fast", self._fast):
             said, of_wide = (
-                list(self._captioner.stream(map(seen, own), batch_size=_BATCH))
-                for own in (coco, wide)
+                list(captioner.stream(self._features(own, captioner), batch_size=_BATCH))
+                for own in (self._coco, labelled)
             )
             texts = [found.caption for found in said]
             pairs = zip(of_wide, labelled, strict=True)
@@ -64,7 +61,7 @@ class _Scorer:
         """Against the teacher's first description that cleaning keeps, which is mostly greedy."""
         taught = {n: own for n in self._coco if (own := self._sources.taught.get(n, ([], []))[1])}
         references = References([self._sources.people[name] for name in taught])
-        features = self._features(list(taught))
+        features = self._features(list(taught), self._captioner)
         texts = self._captioner.caption(features, length="paragraph", batch_size=_BATCH)
         ours, theirs = (
             {name: _draws(tally) for name, tally in references.of_descriptions(own).items()}
@@ -76,8 +73,8 @@ class _Scorer:
         ]
         print_table([f"{len(taught)} {DESCRIPTION_KIND}s", "Ours", "Teacher", "Difference"], rows)
 
-    def _features(self, photos: Sequence[str]) -> list[PhotoFeatures]:
-        return encoded(self._captioner, [self._images / name for name in photos])
+    def _features(self, photos: Sequence[str], captioner: Captioner) -> list[PhotoFeatures]:
+        return encoded(captioner, [self._images / name for name in photos])
 
 
 def main() -> None:
