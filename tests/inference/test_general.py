@@ -32,7 +32,7 @@ def test_it_is_small_and_was_made_by_the_documented_command():
     assert f"--hidden-size {description.architecture.hidden_size}" in FIRST_STAGE
     words = shlex.split(SECOND_STAGE)
     for flag, value in zip(words[::2], words[1::2], strict=True):
-        assert description.training[flag[2:].replace("-", "_")] == float(value)
+        assert str(description.training[flag[2:].replace("-", "_")]) == value
 
 
 def test_it_writes_sentences_about_what_is_there_and_invents_nobody(captioner, photos):
