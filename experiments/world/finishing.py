@@ -24,9 +24,13 @@ from lil_tf.trainer.calibrating import Trial, calibrate
 
 # Chosen on val.
 SEARCHES: dict[str, dict] = {
-    PLAIN_KIND: {"repeat_cost": 1.0, "unseen_person_cost": 5.0},
-    # Higher costs, or forbidding three words in a row, break its grammar.
-    DESCRIPTION_KIND: {"min_length": 30, "repeat_cost": 0.5, "unseen_person_cost": 6.0},
+    PLAIN_KIND: {"repeat_cost": 1.0, "unseen_person_cost": 5.0, "misfit_cost": 0.4},
+    DESCRIPTION_KIND: {
+        "min_length": 33,
+        "repeat_cost": 1.7,
+        "unseen_person_cost": 6.0,
+        "misfit_cost": 1.5,
+    },
 }
 _BATCH = 128
 _BLANKS = 40

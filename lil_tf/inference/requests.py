@@ -18,6 +18,7 @@ class Request(NamedTuple):
     repeat_cost: tf.Tensor
     unseen_person_cost: tf.Tensor
     unseen_object_cost: tf.Tensor
+    misfit_cost: tf.Tensor
 
 
 class Requests:

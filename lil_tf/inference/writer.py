@@ -66,7 +66,7 @@ class Writer:
     ) -> Hypotheses:
         """Every caption has a word, and one that reaches the maximum length ends there.
 
-        `costs` [B, V] stand in for those of naming what the detector did not see.
+        `costs` [B, V] stand in for those of naming what is not seen.
         """
         prefix, banned = self._prefix(options), self._banned(options)
         request = self.requests.of(options, self.count_words(prefix))
@@ -75,6 +75,8 @@ class Writer:
             person, other = request.unseen_person_cost[:, None], request.unseen_object_cost[:, None]
             costs = tf.where(self.object_names.people, person, other)
             costs *= tf.cast(self.object_names.unsupported(features), tf.float32)
+            if self.ensemble.lexicon and any(kind.misfit_cost for kind in self.ensemble.kinds):
+                costs += request.misfit_cost[:, None] * self.ensemble.lexicon.misfit(features.image)
         asked = request.options, prefix, banned, costs, request.repeat_cost
 
         def apply_rules(log_probs: tf.Tensor, tokens: tf.Tensor, photo: tf.Tensor) -> tf.Tensor:

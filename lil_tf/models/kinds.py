@@ -6,7 +6,12 @@ from dataclasses import dataclass, replace
 from lil_tf.settings import LENGTH_CLASSES, PLAIN_KIND
 
 # In log probability. On coco-40k val these beat no costs, and higher ones.
-CAREFUL_COSTS = {"repeat_cost": 2.0, "unseen_person_cost": 6.0, "unseen_object_cost": 1.0}
+CAREFUL_COSTS = {
+    "repeat_cost": 2.0,
+    "unseen_person_cost": 6.0,
+    "unseen_object_cost": 1.0,
+    "misfit_cost": 0.0,
+}
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,7 @@ class Kind:
     repeat_cost: float = 0.0  # Of a content word that has been said.
     unseen_person_cost: float = 0.0  # The detector seldom misses a person, but often a small thing.
     unseen_object_cost: float = 0.0
+    misfit_cost: float = 0.0  # For each deviation by which a word fits the photo poorly.
     articles_agree: bool = False  # In English: "a" or "an" is made to suit the next word.
 
     @property

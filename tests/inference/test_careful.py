@@ -72,3 +72,17 @@ def test_articles_may_be_made_to_agree(random_model, random_features, article, n
     for prefix, first in ("", expected), (article, article):
         (found,) = decoder.decode(random_features([1]), replace(once, prefix=prefix))
         assert found.best.text == f"{first} {noun}"
+
+
+def test_a_word_that_fits_the_photo_may_be_favoured(random_model, random_features):
+    model, features = random_model(has_lexicon=True), random_features([1])
+    for weight in model.lexicon.weights:
+        weight.assign(0 * weight)
+    # "man" fits at -1 deviation and "runs" at +1, so they cost 2.2 and 0.2. "dog" has no vector.
+    signs = np.float32([0] * len(RESERVED) + [-1, 0, 1, 0, 0])
+    model.lexicon.vectors.assign(signs[:, None] * features.image)
+    plain = saying(model, LOGITS, False).ensemble
+    decoder = Decoder(Ensemble(plain.models, plain.vocabulary, kinds=[Kind(misfit_cost=1.0)]))
+    for careful, expected in (None, "dog runs"), (False, "man dog"):
+        once = replace(TWO_WORDS, no_repeat_ngram=1, careful=careful)
+        assert decoder.decode(features, once)[0].best.text == expected
