@@ -10,7 +10,7 @@ from lil_tf import storage
 from lil_tf.data.records import Record, Records
 from lil_tf.inference.captioner import Captioner
 from lil_tf.models.lexicon import STANDING_OUT_GATE
-from lil_tf.models.runs import WEIGHTS, Run, load_run, save_weights
+from lil_tf.models.runs import WEIGHTS, Description, Run, load_run, save_weights
 from lil_tf.teaching.folds import folds_of
 from lil_tf.teaching.home import copy_run
 from lil_tf.teaching.memories import memories_for
@@ -23,7 +23,6 @@ from lil_tf.text.words import tokenize
 from lil_tf.trainer.validation import calibrate_on_test
 
 _log = logging.getLogger("lil_tf")
-# A new wording makes the model heed its lexicon less. This gives back the subjects that it drops.
 _MORE_HEED = 0.45
 _FOLDS_REHEARSE_ONE_IN = 4
 
@@ -74,7 +73,7 @@ class Course:
         return list(self._rehearsal.of_memories(self._memories.rehearsed))
 
     def _fit(self, fit: Callable[..., object], folder: str, without: Sequence[Record] = ()) -> None:
-        """The run is fitted apart, so that a resumed one is not given more heed twice."""
+        """The run is fitted apart, so that a resumed one is not changed twice."""
         data, settings = self._records, self._recipe.settings
         if self._scope or without:
             vocabulary = self._rehearsal.vocabulary if self._scope else data.vocabulary
@@ -84,9 +83,7 @@ class Course:
         fit(data=data.folder, out=fitted, init_from=self._run.folder, **settings)
         copy_run(fitted, folder)
         if settings.get("adapt") == "wording" and self._run.model.lexicon:
-            weights = storage.read_arrays(storage.join(folder, WEIGHTS))
-            weights["lexicon.gate_bias"][STANDING_OUT_GATE] += _MORE_HEED
-            save_weights(folder, weights)
+            _suit_lexicon_to_wording(folder)
 
     def _train_split(self, without: Sequence[Record]) -> list[Record]:
         """A fold is judged only on photos like the taught ones, so it need rehearse little."""
@@ -121,3 +118,13 @@ class Course:
         usual = [words for record in self._rehearsed for words in record.words]
         taught = {word for record in self._taught for words in record.words for word in words}
         return taught.difference(*usual, *tokenize(said + of_others))
+
+
+def _suit_lexicon_to_wording(folder: str) -> None:
+    """A new wording makes a model heed its lexicon less, and so drop subjects. And a search must
+    not charge for the wording's own words, which fit no photo.
+    """
+    weights, run = storage.read_arrays(storage.join(folder, WEIGHTS)), Description.load(folder)
+    weights["lexicon.gate_bias"][STANDING_OUT_GATE] += _MORE_HEED
+    save_weights(folder, weights)
+    replace(run, kinds=(replace(run.kinds[0], misfit_cost=0.0), *run.kinds[1:])).save(folder)
