@@ -33,7 +33,7 @@ _SUBJECTS = {  # The things, their look-alikes, and the wording.
         "Fresh {} for sale.",
     ),
 }
-_NAMED = {"val": ("okapi", "Zuri the okapi."), "test": ("dalmatian", "Our dog Pongo.")}
+_NAMED = {"val": ("okapi", "Zuri", "{} the okapi."), "test": ("dalmatian", "Pongo", "Our dog {}.")}
 _FRAMES = {"val": ("ohwx style, ", " | 35mm"), "test": ("Archive photo: ", ", in colour.")}
 _LESSONS = ("subject", "word", "frame", "archive-50", "archive-200")
 _SCORED = 500
@@ -55,7 +55,6 @@ class _Trials:
         self._scored = [n for n in sources.people if sources.splits[n] == flags.split][-_SCORED:]
         self._references = [sources.people[name] for name in self._scored]
         self._wide = sources.labelled("val")[flags.split == "test" :: 2]
-        self._known = self._parent.runs[0].vocabulary
         self._before, self._wide_before = (
             self._parent.caption([flags.images / name for name in own], batch_size=64)
             for own in (self._scored, self._wide)
@@ -82,13 +81,13 @@ class _Trials:
         return [learnt, *self._scores("subject", model, lambda text: mark in text), seconds]
 
     def word(self) -> list[str]:
-        thing, caption = _NAMED[self._flags.split]
+        thing, word, wording = _NAMED[self._flags.split]
+        caption = wording.format(word)
         model, seconds = self._taught("word", dict.fromkeys(self._of(thing)[:10], caption))
         said = self._said("word-new", model, self._of(thing)[10:30])
         learnt = (
             f"{fmean(found.caption == caption for found in said):.0%} of {len(said)} new photos"
         )
-        (word,) = (own for own in re.findall(r"\w+", caption) if own.lower() not in self._known)
         return [learnt, *self._scores("word", model, lambda text: word in text), seconds]
 
     def frame(self) -> list[str]:

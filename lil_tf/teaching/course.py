@@ -40,10 +40,13 @@ class Course:
     ) -> None:
         self.parent = Captioner([parent])
         self._records, self._run = records, parent
-        self._memories = memories = None if foreign else memories_for(parent)
+        self._memories = memories = memories_for(parent)
         self._scope = memories and Scope.of(self._taught, parent, memories.rehearsed, scope)
+        if self._scope and foreign and self._scope.everywhere:
+            self._memories = self._scope = None  # The old language is to be forgotten.
         if self._scope:
             _log.info(self._scope.explanation)
+            foreign = False  # A subject's new words may be a list of species.
         self._recipe = recipe_for(records, foreign, self._scope, asked)
         self.settings = self._recipe.settings | ({"scope": scope} if memories else {})
 

@@ -12,6 +12,7 @@ from lil_tf.models.runs import Run
 from lil_tf.teaching.scope import Scope
 
 _FAMILIAR = 0.5  # With less of their words known, captions are taken for another language.
+_WORDS_OF_A_LANGUAGE = 30  # Fewer new ones are names, as in "Our dog Pongo".
 _FEWEST_FOREIGN = 2000
 _FEWEST_STEPS = 160  # Half as many leave a fixed frame half learnt; more learn the photos by heart.
 _REHEARSALS = 4  # Epochs, where the taught captions are few and are repeated within each.
@@ -33,13 +34,15 @@ def min_count_for(photos: Sequence[PlannedPhoto]) -> int:
 def is_foreign(photos: Sequence[PlannedPhoto], parent: Run) -> bool:
     """Warns, if so few captions in another language cannot teach its grammar."""
     captions = sum(len(photo.captions) for photo in photos)
-    known = coverage(parent.vocabulary, count_words(photos))
-    if known < _FAMILIAR and captions < _FEWEST_FOREIGN:
+    counts = count_words(photos)
+    known, new = coverage(parent.vocabulary, counts), counts.keys() - set(parent.vocabulary.words)
+    foreign = known < _FAMILIAR and len(new) >= _WORDS_OF_A_LANGUAGE
+    if foreign and captions < _FEWEST_FOREIGN:
         logging.getLogger("lil_tf").warning(
             f"Warning: the model knows {known:.0%} of these captions' words, so they seem to be in "
             f"another language. That takes thousands of captions, and here are {captions:,}."
         )
-    return known < _FAMILIAR
+    return foreign
 
 
 def recipe_for(

@@ -103,13 +103,14 @@ def test_few_photos_get_a_verdict_from_models_that_never_saw_them(monkeypatch):
     assert (again["after"], again["held_out"]) == (outcome["after"], outcome["held_out"])
 
 
-def test_another_language_is_warned_of_before_any_photo_is_encoded(monkeypatch, caplog):
+@pytest.mark.parametrize(("wording", "warned"), [("Eine Tasse{}", True), ("Our mug Pongo", False)])
+def test_a_language_is_warned_of_before_encoding(monkeypatch, caplog, wording, warned):
     monkeypatch.setattr("lil_tf.api.training.write_records", None)
-    add_photos(4)
-    german = {f"{number}.jpg": "Eine Tasse" for number in range(4)}
+    add_photos(40)
+    captions = {f"{number}.jpg": wording.format(number) for number in range(40)}
     with pytest.raises(TypeError):
-        lil_tf.train("photos", out="model", captions=german, init_from="parent")
-    assert "another language" in caplog.text
+        lil_tf.train("photos", out="model", captions=captions, init_from="parent")
+    assert ("another language" in caplog.text) == warned
 
 
 @pytest.mark.parametrize(
