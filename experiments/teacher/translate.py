@@ -19,7 +19,8 @@ def main() -> None:
     tokenizer = AutoTokenizer.from_pretrained(_MODEL)
     model = AutoModelForSeq2SeqLM.from_pretrained(_MODEL, dtype=DTYPE)
     lines = sys.stdin.read().splitlines()
-    ordered, german = sorted(set(lines), key=lambda line: (len(line), line)), {}
+    ordered = sorted(set(lines), key=lambda line: (len(line), line))
+    german: dict[str, str] = {}
     for at in range(0, len(ordered), _BATCH):
         batch = ordered[at : at + _BATCH]
         asked = [f"translate English to German: {line}" for line in batch]

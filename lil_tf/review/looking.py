@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Any
 
 import tensorflow as tf
 
@@ -21,7 +22,7 @@ _decoding = threading.Lock()  # A large photo takes gigabytes to decode.
 
 
 class Describer:
-    def __init__(self, captioner: Captioner, runs: Sequence[str] | None, **options: str) -> None:
+    def __init__(self, captioner: Captioner, runs: Sequence[str] | None, **options: Any) -> None:
         """With the names of its `runs`, searches share the index of `lil-tf find`."""
         self._captioner, self._options = captioner, options
         self._finder = lru_cache(4)(lambda folder: Finder(folder, runs, lambda: captioner))

@@ -52,7 +52,7 @@ def recipe_for(
     captions = sum(shard.captions for shard in records.shards("train"))
     batch_size = 16 if captions < 1000 else 32 if captions < 4000 else 128
     epochs = (12 if captions < 1000 else 8 if captions < 10_000 else 6) * (2 if foreign else 1)
-    settings = {
+    settings: dict[str, Any] = {
         "batch_size": batch_size,
         "epochs": max(epochs, math.ceil(_FEWEST_STEPS / math.ceil(captions / batch_size))),
         "learning_rate": 4e-3 if foreign else 2e-3,
@@ -64,8 +64,8 @@ def recipe_for(
         settings |= {"object_dropout": 0.15, "adapt": "used"}
         if captions < 1000:  # Too few to learn what photos show, and they would be learnt by heart.
             settings |= {"adapt": "wording", "learning_rate": 4e-3, "epochs": _REHEARSALS}
-            shown = max(_FEWEST_SHOWN, _SHOWN_IN_A_STYLE * captions)
-            repeats = 1 if "epochs" in asked else math.ceil(shown / _REHEARSALS / captions)
+            shown = max(_SHOWN_IN_A_STYLE, _FEWEST_SHOWN / captions)
+            repeats = 1 if "epochs" in asked else math.ceil(shown / _REHEARSALS)
     elif scope:
         settings |= {"object_dropout": 0.15, "adapt": "used", "epochs": epochs, "dropout": 0.1}
         settings |= {"batch_size": max(batch_size, 32), "learning_rate": 1e-3}
