@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 LEAVES_THE_CALLER_ALONE = """
@@ -30,6 +32,7 @@ def lines_of(script):
     return subprocess.check_output(command, text=True).splitlines()
 
 
+@pytest.mark.slow
 def test_from_photos_in_memory_to_a_served_model():
     rows = csv.DictReader((EXAMPLES / "captions.csv").read_text().splitlines())
     served = [f"{row['photo']}\t{row['caption']}" for row in rows]

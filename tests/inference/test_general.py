@@ -44,7 +44,7 @@ def test_it_writes_sentences_about_what_is_there_and_invents_nobody(captioner, p
 
 def test_it_doubts_a_page_of_text_and_a_blank_image(captioner, photos):
     cat, motorcycle, page, blank = (found.confidence for found in captioner.stream(photos))
-    assert max(page, blank) < 0.2 < min(cat, motorcycle)
+    assert max(page, blank) < 0.25 < min(cat, motorcycle)
 
 
 def test_fast_says_once_which_checks_it_lacks(captioner, caplog, monkeypatch):

@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from lil_tf import cli
 from tests.captioning import one_encoder, photo  # noqa: F401
 from tests.review.browser import correct, wait_until_idle
@@ -13,6 +15,7 @@ CORRECTIONS = {
 }
 
 
+@pytest.mark.slow
 def test_corrections_on_the_page_become_the_new_models_captions(visit, tmp_path, capsys):
     photos, model = tmp_path / "photos", tmp_path / "model"
     photos.mkdir()
