@@ -9,6 +9,7 @@ import tensorflow as tf
 from lil_tf.errors import InputError
 
 _NO_YNNPACK = "--xla_cpu_experimental_ynn_fusion_type="
+_FEW_CORES = 4
 
 
 def has_gpu() -> bool:
@@ -58,14 +59,28 @@ def count_lanes() -> int:
     """
     if _NO_YNNPACK not in os.environ.get("XLA_FLAGS", "").split():
         return 1
-    return 1 if has_gpu() else min(count_cores(), 4)
+    return 1 if has_gpu() else min(count_cores(), _FEW_CORES)
 
 
 def dedicate_process_to_lanes() -> None:
     """Changes TensorFlow's settings, so it is for commands: the library never calls it."""
     if _NO_YNNPACK not in (flags := os.environ.get("XLA_FLAGS", "")):
         os.environ["XLA_FLAGS"] = f"{_NO_YNNPACK} {flags}".strip()
-    if count_lanes() == count_cores():
-        with suppress(RuntimeError):  # TensorFlow is already running; lanes still work.
+    give_each_op_one_core()
+
+
+def give_each_op_one_core() -> None:
+    """For commands, too. Photos side by side are quicker than cores that share each product.
+
+    On many cores that would hold too many photos in memory, so there TensorFlow's way stays.
+    """
+    if count_cores() <= _FEW_CORES and not has_gpu():
+        with suppress(RuntimeError):  # TensorFlow is already running, which costs only time.
             tf.config.threading.set_intra_op_parallelism_threads(1)
             tf.config.threading.set_inter_op_parallelism_threads(count_cores())
+
+
+def count_photos_at_once() -> int:
+    """Enough to keep the cores busy while one more is decoded."""
+    cores = count_cores()
+    return max(cores + 1, 3) if cores <= _FEW_CORES else 3

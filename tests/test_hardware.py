@@ -24,6 +24,16 @@ fit.main(["--data=records"])
 from tensorflow.python.util import _pywrap_util_port
 print(_pywrap_util_port.IsMklEnabled())
 """
+PRINTS_THE_THREADS_OF_CAPTION = """
+import sys
+import tensorflow as tf
+from lil_tf import hardware
+from lil_tf.cli import caption
+
+hardware.count_cores = lambda: int(sys.argv[1])
+caption.main(["--run=tests/stored/run-v3", "absent.jpg"])
+print(tf.config.threading.get_intra_op_parallelism_threads(), hardware.count_photos_at_once())
+"""
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 processor")
@@ -37,6 +47,12 @@ def test_fit_has_onednn_unless_told_otherwise(monkeypatch, given, on):
 def test_lanes_keep_clear_of_the_kernels_that_they_would_crash():
     compiled = subprocess.check_output([sys.executable, "-c", PRINTS_THE_COMPILED_LOSS], text=True)
     assert "reduce" in compiled and "ynn" not in compiled
+
+
+@pytest.mark.parametrize(("cores", "expected"), [(4, "1 5"), (5, "0 3")])
+def test_on_a_few_cores_caption_gives_each_its_own_photo(cores, expected):
+    command = [sys.executable, "-c", PRINTS_THE_THREADS_OF_CAPTION, str(cores)]
+    assert subprocess.check_output(command, text=True).strip() == expected
 
 
 def test_a_processor_without_bfloat16_gets_float32(monkeypatch):

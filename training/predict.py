@@ -29,10 +29,12 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _predict(flags: argparse.Namespace) -> int:
-    from lil_tf.hardware import dedicate_process_to_lanes
+    from lil_tf.hardware import dedicate_process_to_lanes, give_each_op_one_core
 
-    if flags.data:  # With photos, the encoder needs the threads more.
+    if flags.data:
         dedicate_process_to_lanes()
+    else:
+        give_each_op_one_core()
     return 1 if lil_tf.predict(**given(flags)).skipped else 0
 
 

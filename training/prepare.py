@@ -91,6 +91,9 @@ def _split_flag(text: str) -> tuple[str, str]:
 
 
 def _prepare(flags: argparse.Namespace) -> None:
+    from lil_tf.hardware import give_each_op_one_core
+
+    give_each_op_one_core()
     print(lil_tf.prepare(**given(flags))["summary"])
 
 

@@ -42,9 +42,11 @@ def _caption(flags: argparse.Namespace) -> int:
     from lil_tf.cli.job import Job
     from lil_tf.cluster.captioning import outcomes_on_ray
     from lil_tf.cluster.connection import connected
+    from lil_tf.hardware import give_each_op_one_core
     from lil_tf.inference.captioner import Captioner
     from lil_tf.inference.photo_files import outcomes_of, reported
 
+    give_each_op_one_core()
     options = asdict(decoding_from_flags(flags)) | {"objects": flags.objects}
     job = Job(flags)
     model = {name: getattr(flags, name) for name in ("run", "encoder_weights", "precision", "fast")}

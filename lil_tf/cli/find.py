@@ -27,10 +27,17 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _find(flags: argparse.Namespace) -> int:
     from lil_tf.api.finding import find
 
-    matches = find(**given(flags), before_loading=load_tensorflow)
+    matches = find(**given(flags), before_loading=_before_loading)
     for path, score in matches:
         print(f"{printable(path)}\t{score:.3f}", flush=True)
     return 1 if matches.skipped else 0
+
+
+def _before_loading() -> None:
+    load_tensorflow()
+    from lil_tf.hardware import give_each_op_one_core
+
+    give_each_op_one_core()
 
 
 if __name__ == "__main__":

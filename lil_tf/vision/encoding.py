@@ -12,7 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from lil_tf.features import PhotoFeatures
-from lil_tf.hardware import has_gpu
+from lil_tf.hardware import count_photos_at_once, has_gpu
 from lil_tf.vision.cache import Arrays, FeatureCache
 from lil_tf.vision.contents import PhotoSource, is_path, read_content
 from lil_tf.vision.encoder import Encoder
@@ -20,7 +20,7 @@ from lil_tf.vision.networks import BATCH_SIZE, Networks
 from lil_tf.vision.pictures import Unreadable, decodable, is_corrected
 from lil_tf.vision.pixels import read_pixels
 
-_PHOTOS_AT_ONCE = 3
+_READ_OP_BY_OP = 3
 
 
 class _Unseen(NamedTuple):
@@ -61,7 +61,7 @@ class Encoding:
     def _begun(
         self, photos: Iterable[PhotoSource], meanwhile: Callable[[], None] | None
     ) -> Generator[PhotoFeatures | str | _Unseen, None, None]:
-        pool = ThreadPoolExecutor(_PHOTOS_AT_ONCE)
+        pool = ThreadPoolExecutor(at_once := count_photos_at_once())
         pending: deque[Future[PhotoFeatures | str | _Unseen]] = deque()
         try:
             for photo in photos:
@@ -74,7 +74,7 @@ class Encoding:
                 if meanwhile:
                     meanwhile()
                     meanwhile = None
-                if len(pending) > max(_PHOTOS_AT_ONCE, self._batch_size):
+                if len(pending) > max(at_once, self._batch_size):
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
@@ -93,7 +93,7 @@ class Encoding:
         networks = self._networks()
         try:
             # Tracing every format's reader takes longer than reading a few photos op by op.
-            read = networks.pixels if self.computed >= _PHOTOS_AT_ONCE else read_pixels
+            read = networks.pixels if self.computed >= _READ_OP_BY_OP else read_pixels
             pixels, error = read(tf.constant(decodable(content)))
         except Unreadable as unreadable:
             return str(unreadable)
