@@ -140,7 +140,8 @@ def load_run(name: str | Path) -> Run:
                 "which trains it again."
             )
         raise InputError(f"{folder} has no model yet. Run the same `lil-tf fit` to continue it.")
-    model, weights = description.build(), storage.read_arrays(path)
+    weights = storage.read_arrays(path)  # First, so that the model reuses the memory it frees.
+    model = description.build()
     shapes = {name: tuple(variable.shape) for name, variable in named_variables(model).items()}
     if shapes != {name: array.shape for name, array in weights.items()}:
         raise InputError(f"{path} does not hold the model that {DESCRIPTION} describes")

@@ -1,8 +1,9 @@
 """The encoders, and which weights one runs with. Loads no TensorFlow, so that flags can use it."""
 
 import pkgutil
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from lil_tf.errors import InputError
@@ -128,8 +129,10 @@ class Encoder:
         listing = ENCODERS[self.name]
         backbone = listing.merging_backbone if self.merges else listing.backbone
         dtype = tf.as_dtype(self.precision)
+        detector: Callable[[], Detector | WholePhoto] = WholePhoto
+        if not self.fast:
+            detector = partial(Detector, DETECTOR.path(), dtype, self.detector_size)
+        path = listing.weights.path(self.weights)
         return Networks(
-            WholePhoto() if self.fast else Detector(DETECTOR.path(), dtype, self.detector_size),
-            pkgutil.resolve_name(backbone)(listing.weights.path(self.weights), dtype),
-            listing.width,
+            detector, partial(pkgutil.resolve_name(backbone), path, dtype), listing.width
         )

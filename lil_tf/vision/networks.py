@@ -1,8 +1,9 @@
 """One graph of stock ops from a photo's bytes to its features, for every route."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
 
 import tensorflow as tf
 
@@ -31,16 +32,29 @@ class Networks:
     with, a bad photo costs nothing, and memory does not grow with B.
     """
 
-    def __init__(self, detector: Detector | WholePhoto, backbone: Backbone, width: int) -> None:
-        self.width = width
-        parts = tf.nest.flatten([vars(detector), vars(backbone)])
-        self.variables = [part for part in parts if isinstance(part, tf.Variable)]
+    def __init__(
+        self,
+        load_detector: Callable[[], Detector | WholePhoto],
+        load_backbone: Callable[[], Backbone],
+        width: int,
+    ) -> None:
+        """Both load in the background, side by side, and a stage waits only for its own."""
+        self.width, pool = width, ThreadPoolExecutor(2)
+        detector, backbone = self._loading = pool.submit(load_detector), pool.submit(load_backbone)
+        pool.shutdown(wait=False)
         pixels, boxes = tf.TensorSpec([None, None, 3], tf.uint8), tf.TensorSpec([None, 4])
         self.pixels = traced(read_pixels, [tf.TensorSpec([], tf.string)])
         fused, sizes = partial(traced, fuse=True), (1, BATCH_SIZE)
-        self._detect = {n: fused(detector.__call__, [[pixels] * n]) for n in sizes}
-        self._describe = {n: fused(backbone.__call__, [[pixels] * n, [boxes] * n]) for n in sizes}
+        self._detect = {n: fused(_once_loaded(detector), [[pixels] * n]) for n in sizes}
+        self._describe = {
+            n: fused(_once_loaded(backbone), [[pixels] * n, [boxes] * n]) for n in sizes
+        }
         self.encode = fused(self._encode, [tf.TensorSpec([None], tf.string)])
+
+    @property
+    def variables(self) -> list[tf.Variable]:
+        parts = tf.nest.flatten([vars(network.result()) for network in self._loading])
+        return [part for part in parts if isinstance(part, tf.Variable)]
 
     def detect(self, photos: list[tf.Tensor]) -> list[Detections]:
         return self._detect[len(photos)](photos)
@@ -75,6 +89,10 @@ class Networks:
         return Features(
             image, _padded(objects), tf.size(scores), *map(_padded, (boxes, scores, labels))
         )
+
+
+def _once_loaded(network: Future[Any]) -> Callable[..., Any]:
+    return lambda *inputs: network.result()(*inputs)
 
 
 def _padded(rows: tf.Tensor) -> tf.Tensor:
