@@ -5,13 +5,12 @@ like the teacher for every clean photo, whatever kind is asked for.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from lil_tf.data.plan import PHOTOS_PER_SHARD, digest
-from lil_tf.data.records import MANIFEST, Record, Records, write_shard
+from lil_tf.data.derived import write_derived
+from lil_tf.data.records import MANIFEST, Record, Records
 from lil_tf.features import PhotoFeatures
 from lil_tf.settings import PLAIN_KIND
 
@@ -22,15 +21,7 @@ def write_blinded(records: Records, folder: Path) -> Path:
     """Like `records`, with a train split whose photos have swapped their looks."""
     if not (folder / MANIFEST).exists():
         splits = {"train": blinded(list(records.read("train"))), "val": list(records.read("val"))}
-        shards = {
-            split: [
-                write_shard(str(folder), f"{split}-{at}.tfrecord", own[at : at + PHOTOS_PER_SHARD])
-                for at in range(0, len(own), PHOTOS_PER_SHARD)
-            ]
-            for split, own in splits.items()
-        }
-        source = digest([records.source, "blinded"])
-        replace(records, folder=str(folder), splits=shards, source=source).publish()
+        write_derived(records, splits, str(folder), "blinded")
     return folder
 
 

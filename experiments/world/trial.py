@@ -5,7 +5,6 @@ Finished runs and scores are kept, so the same command goes on after an interrup
 
 import argparse
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -21,9 +20,9 @@ from experiments.world.regions import Regions
 from experiments.world.sources import Sources, add_source_flags
 from lil_tf import Captioner
 from lil_tf.command import Parser, whole_number
+from lil_tf.data.derived import write_derived
 from lil_tf.data.pipeline import read_targets
-from lil_tf.data.plan import PHOTOS_PER_SHARD, digest
-from lil_tf.data.records import MANIFEST, Record, Records, write_shard
+from lil_tf.data.records import MANIFEST, Record, Records
 from lil_tf.evaluation.tally import Tally, ratio, resample
 from lil_tf.features import PhotoFeatures, stack
 from lil_tf.settings import DESCRIPTION_KIND, PLAIN_KIND
@@ -64,15 +63,9 @@ def _prepared(flags: argparse.Namespace) -> Records:
 
 def _for_training(records: Records, seen: Seen, folder: Path) -> Path:
     """With no val split, so that every model is taken after its last step."""
-    if (folder / MANIFEST).exists():
-        return folder
-    own = [record._replace(features=seen(record)) for record in records.read("train")]
-    shards = [
-        write_shard(str(folder), f"train-{at}.tfrecord", own[at : at + PHOTOS_PER_SHARD])
-        for at in range(0, len(own), PHOTOS_PER_SHARD)
-    ]
-    source = digest([records.source, folder.name])
-    replace(records, folder=str(folder), splits={"train": shards}, source=source).publish()
+    if not (folder / MANIFEST).exists():
+        own = [record._replace(features=seen(record)) for record in records.read("train")]
+        write_derived(records, {"train": own}, str(folder), folder.name)
     return folder
 
 
@@ -127,12 +120,7 @@ def main() -> None:
     add("--out", type=Path, default=Path("runs/trial"), help="(%(default)s)")
     add("--split", default="test", help="(%(default)s)")
     add("--only", nargs="+", choices=_RECIPES, default=list(_RECIPES))
-    add(
-        "--seeds",
-        type=whole_number,
-        default=1,
-        help="of the first two models (%(default)s)",
-    )
+    add("--seeds", type=whole_number, default=1, help="of the first two models (%(default)s)")
     add_source_flags(parser)
     flags = parser.parse_args()
     records, out = _prepared(flags), flags.out

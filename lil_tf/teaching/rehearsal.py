@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 import tensorflow as tf
 
-from lil_tf.data.plan import PHOTOS_PER_SHARD, digest
-from lil_tf.data.records import Record, Records, write_shard
+from lil_tf.data.derived import write_derived
+from lil_tf.data.records import Record, Records
 from lil_tf.features import PhotoFeatures, stack
 from lil_tf.inference.decoder import Decoder
 from lil_tf.models.runs import Run
@@ -91,17 +91,7 @@ def write_lesson(taught: Records, train: Sequence[Record], folder: str) -> Recor
     """Like `taught`, with another train split and no test."""
     train = [train[index] for index in np.random.default_rng(0).permutation(len(train))]
     splits = {"train": train} | {s: list(taught.read(s)) for s in taught.splits if s == "val"}
-    shards = {
-        split: [
-            write_shard(folder, f"{split}-{at}.tfrecord", own[at : at + PHOTOS_PER_SHARD])
-            for at in range(0, len(own), PHOTOS_PER_SHARD)
-        ]
-        for split, own in splits.items()
-    }
-    source = digest([taught.source, *(record.captions for record in train)])
-    records = replace(taught, folder=folder, splits=shards, source=source)
-    records.publish()
-    return records
+    return write_derived(taught, splits, folder, *(record.captions for record in train))
 
 
 def _vocabulary(taught: Vocabulary, parent: Vocabulary, scope: Scope) -> Vocabulary:
