@@ -1,11 +1,14 @@
-"""Records and a run of version 3 must keep opening. Never write these samples again."""
+"""Records, a run and an export of version 3 must keep opening. Never write these samples again."""
 
 from pathlib import Path
 
+import numpy as np
 from numpy.testing import assert_allclose
 
 import lil_tf
 from lil_tf.data.records import Records
+from lil_tf.exporting.session import ModelSession
+from lil_tf.features import stack
 
 STORED = Path(__file__).parent / "stored"
 THINGS = ["fox", "owl", "eel", "bee"]
@@ -25,3 +28,15 @@ def test_kinds_a_lexicon_and_their_calibration_open_whole():
         assert_allclose([each.confidence for each in found], 0.98, atol=2e-3)
     (run,) = captioner.runs
     assert run.vocabulary.nouns == set(THINGS) and run.kinds[0].is_careful
+
+
+def test_an_export_is_still_served():
+    photos = sorted(Records.open(str(STORED / "records-v3")).read("train"))
+    features = stack([photo.features for photo in photos[:2]])._asdict()
+    for name in features.keys() - {"image", "object_count"}:
+        unused = [(0, 0), (0, 16 - features[name].shape[1]), (0, 0)]
+        features[name] = np.pad(features[name], unused[: features[name].ndim])
+    inputs = features | {"options": ["keywords=1", "length=paragraph"]}
+    replies = ModelSession(str(STORED / "export-v3")).run("caption_features", inputs)
+    assert list(replies["caption"]) == [b"A wild fox.", b"One owl rests. The sky is grey."]
+    assert list(replies["keywords"][:, 0]) == [b"fox", b""]

@@ -1,6 +1,7 @@
 """`train`, with an encoder that reads a photo's colour from its bytes."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -80,6 +81,18 @@ def test_it_teaches_a_style_says_so_and_goes_on_with_more_photos(capsys, monkeyp
     assert Path("model/previous/weights.npz").read_bytes() == first_weights
     scores = read_json("model/report/scores.json")["results"]
     assert scores["after"]["all"]["CIDEr"]["value"] == outcome["after"]
+
+
+def test_a_folder_of_version_1_opens_and_is_taught_again():
+    stored = Path(__file__).parents[1] / "stored/train-v1"  # Never write this sample again.
+    shutil.copytree(stored, "model")
+    written = lil_tf.Captioner.load("model").caption(list(map(features, range(4))))
+    assert written == list(map(caption, range(4)))
+    before = splits()
+    add_photos(14)
+    lil_tf.train("photos", out="model", init_from="parent", epochs=1)
+    assert len(before) == 12 and before.items() < splits().items()
+    assert Path("model/previous/weights.npz").read_bytes() == (stored / "weights.npz").read_bytes()
 
 
 def test_few_photos_get_a_verdict_from_models_that_never_saw_them(monkeypatch):
