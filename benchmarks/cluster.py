@@ -10,6 +10,7 @@ import os
 from collections.abc import Sequence
 from itertools import cycle
 from pathlib import Path
+from statistics import linear_regression, median
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -22,36 +23,43 @@ from lil_tf.models.runs import Description, find_run
 from lil_tf.settings import DEFAULT_RUN
 from lil_tf.vision.files import name_photos
 
-_ROUND = 2 * ITEMS_IN_A_TASK  # A task for each of two workers.
-
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("what", choices=["speed", "memory"])
     parser.add_argument("--photos", metavar="FOLDER", default="docs", help="for speed; repeated")
-    parser.add_argument("--rounds", type=int, default=3, help=f"for speed; of {_ROUND} photos each")
+    parser.add_argument("--rounds", type=int, default=7, help="for speed; a task for each worker")
+    parser.add_argument("--turns", type=int, default=3, help="for speed; the ratio is their median")
     parser.add_argument("--listed", type=int, nargs=2, default=[20_000, 200_000], metavar="N")
     flags, others = parser.parse_known_args()
     with TemporaryDirectory() as folder:
         if flags.what == "speed":
-            figures = _speed(Path(folder), flags.photos, flags.rounds, others)
+            figures = _speed(Path(folder), flags.photos, flags.rounds, flags.turns, others)
         else:
             figures = _memory(Path(folder), flags.listed, others)
     print(json.dumps(figures, indent=1))
 
 
-def _speed(folder: Path, photos: str, rounds: int, flags: list[str]) -> dict[str, Any]:
-    """A job of one round is taken off, for start-up. Results come in bursts, and are no clock."""
+def _speed(folder: Path, photos: str, rounds: int, turns: int, flags: list[str]) -> dict[str, Any]:
+    """One worker and two take turns, as a shared machine's speed drifts."""
     os.environ["LIL_TF_CACHE"] = "off"
     paths = [os.path.abspath(photo.path) for photo in name_photos([photos])]
-    listings = [_listing(folder, paths, count * _ROUND) for count in (1, 1 + rounds)]
-    rates, seconds = [], []
-    for workers in 1, 2:
-        with loopback_cluster(workers, sorted(os.sched_getaffinity(0))) as cluster:
-            short, long = (_caption(listing, cluster, flags).seconds for listing in listings)
-        rates.append(rounds * _ROUND / (long - short))
-        seconds.append(long)
-    return {"photos_a_second": rates, "ratio": rates[1] / rates[0], "whole_job_seconds": seconds}
+
+    def rate(workers: int) -> float:
+        """The first round holds start-up, and the last ends unevenly: both are left out."""
+        size = workers * ITEMS_IN_A_TASK
+        with (
+            TemporaryDirectory(dir=folder) as own,
+            loopback_cluster(workers, sorted(os.sched_getaffinity(0))) as cluster,
+        ):
+            job = _caption(_listing(Path(own), paths, (rounds + 2) * size), cluster, flags)
+        times = [seconds for seconds, line in job.lines if ".jpg\t" in line][size:-size]
+        # Results come a task at a time, so the rate is a line's slope through the tasks' ends.
+        ends = times[ITEMS_IN_A_TASK - 1 :: ITEMS_IN_A_TASK]
+        return ITEMS_IN_A_TASK / linear_regression(range(len(ends)), ends).slope
+
+    rates = [(rate(1), rate(2)) for _ in range(turns)]
+    return {"photos_a_second": rates, "ratio": median(two / one for one, two in rates)}
 
 
 def _memory(folder: Path, counts: list[int], flags: list[str]) -> dict[str, Any]:
