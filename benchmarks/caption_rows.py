@@ -3,6 +3,7 @@
 import argparse
 import json
 from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 
@@ -37,6 +38,9 @@ def caption_rows(
         for name in (_PEERS if flags.peer_python and tasks else ())
     }
 
+    for (peer, all_tasks), task in product(peers.items(), tasks):
+        for way, name in ("shared", "cores sharing a batch"), ("apart", "a batch on each core"):
+            yield row(f"{peer}, {task}s, {name}, photos/s", all_tasks[task][way])
     for (own, mode), figures in ours.items():
         name = f"{_NAMES[mode]} in {own}"
         for peer, all_tasks in peers.items() or [("", {})]:

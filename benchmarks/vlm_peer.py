@@ -3,13 +3,17 @@
 Needs torch, transformers and pillow, and nothing of lil-tf.
 Usage: python vlm_peer.py PRECISION MODEL TASKS PHOTO...
 
-TASKS is a JSON file of our own texts, under "sentence", "paragraph" or both.
+TASKS is a JSON file of our own texts, under "sentence", "paragraph" or both. Each task is timed
+with the cores sharing a batch, as PyTorch has it, and with a batch on each core, as we take photos.
 """
 
 import json
+import os
 import sys
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -45,15 +49,19 @@ def main(precision: str, name: str, tasks: dict[str, list[str]], paths: Sequence
 
     write(paths[:1], _REQUESTS["sentence"], max_new_tokens=4)
     batches, figures = [paths[at : at + _BATCH] for at in range(0, len(paths), _BATCH)], {}
+    cores = len(os.sched_getaffinity(0))
     for task, ours in tasks.items():
         stop = {"stop_strings": ["."], "tokenizer": processor.tokenizer, "max_new_tokens": 40}
         if task == "paragraph":
             tokens = round(fmean(map(len, processor.tokenizer(ours).input_ids)))
             stop = {"min_new_tokens": tokens, "max_new_tokens": tokens}
-        start = time.perf_counter()
-        captions = [text for batch in batches for text in write(batch, _REQUESTS[task], **stop)]
-        rate = len(paths) / (time.perf_counter() - start)
-        figures[task] = {"photos_per_second": rate, "captions": captions}
+        work, rates = partial(write, request=_REQUESTS[task], **stop), {}
+        for way, threads, each in ("shared", 1, cores), ("apart", cores, 1):
+            with ThreadPoolExecutor(threads, "", torch.set_num_threads, (each,)) as pool:
+                start = time.perf_counter()
+                captions = [text for texts in pool.map(work, batches) for text in texts]
+                rates[way] = len(paths) / (time.perf_counter() - start)
+        figures[task] = {"photos_per_second": max(rates.values()), "captions": captions, **rates}
     print(json.dumps(figures))
 
 
