@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 from benchmarks.photos import Photos
 from benchmarks.processes import measure, measure_peer
@@ -28,15 +29,19 @@ def caption_rows(
         "int8": [("int8", "full"), ("int8", "fast")] * has_int8(),
     }
     cases = [case for group, own in wanted.items() if group in flags.rows for case in own]
-    ours = {c: measure("-m", "benchmarks.captions", *c, *photos.paths).figures() for c in cases}
+
+    def our_turn() -> dict[tuple[str, str], dict[str, Any]]:
+        return {c: measure("-m", "benchmarks.captions", *c, *photos.paths).figures() for c in cases}
+
+    turns, peers = [our_turn()], {}
     # For a paragraph, the peer is given ours, and writes as many tokens.
-    tasks = {_task(mode): figures["captions"] for (_, mode), figures in ours.items()}
+    tasks = {_task(mode): figures["captions"] for (_, mode), figures in turns[0].items()}
     (file := scratch / "tasks.json").write_text(json.dumps(tasks))
     paths = photos.paths[: flags.peer_count]
-    peers = {
-        name: measure_peer(flags.peer_python, "vlm_peer.py", precision, name, file, *paths)
-        for name in (_PEERS if flags.peer_python and tasks else ())
-    }
+    for name in _PEERS if flags.peer_python and tasks else ():
+        peers[name] = measure_peer(flags.peer_python, "vlm_peer.py", precision, name, file, *paths)
+        turns.append(our_turn())  # A shared machine's speed drifts, and our turn is short.
+    ours = {case: _middle([turn[case] for turn in turns]) for case in cases}
 
     for (peer, all_tasks), task in product(peers.items(), tasks):
         for way, name in ("shared", "cores sharing a batch"), ("apart", "a batch on each core"):
@@ -56,6 +61,10 @@ def caption_rows(
             elif photos.references:
                 scores = (_cider(side[:count], photos.references[:count]) for side in texts)
                 yield row(f"{title}, CIDEr on {count} photos", next(scores), next(scores, None))
+
+
+def _middle(turns: list[dict[str, Any]]) -> dict[str, Any]:
+    return sorted(turns, key=lambda figures: figures["photos_per_second"])[len(turns) // 2]
 
 
 def _task(mode: str) -> str:
