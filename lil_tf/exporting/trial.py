@@ -1,5 +1,6 @@
 """A few made-up requests, which warm up a server and prove an export before it is published."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -44,19 +45,21 @@ def check_against_run(
 ) -> None:
     """Replays the warm-up requests as a server will. The replies must be the live model's."""
     session, decoder = ModelSession(str(folder)), Decoder(ensemble)
-    requests = list(session.warmup_requests())
+    compared, answered = list(session.warmup_requests()), []
     if encoder and precision != "float32":
         # Each runtime rounds in its own places, which is enough to change a doubtful caption. So a
         # photo need only get one, and the comparison is made on features.
-        for signature, inputs in requests:
-            if error := session.run(signature, inputs)["error"][0]:
-                raise InputError(f"{_FAILED}: {signature} gave {error.decode()!r}")
         samples = _sample_features(ensemble.feature_size)._asdict()
         names = session.signatures["from_features"].inputs
-        requests = [("from_features", {name: samples[name] for name in names})]
-    for signature, inputs in requests:
-        served = session.run(signature, inputs)
-        for row, live in enumerate(decoder.decode(_features_of(inputs, encoder), Decoding())):
+        compared, answered = [("from_features", {name: samples[name] for name in names})], compared
+    with ThreadPoolExecutor(2) as pool:  # A signature's first call keeps one core for seconds.
+        replies = pool.map(session.run, *zip(*answered, *compared, strict=True))
+        expected = [decoder.decode(_features_of(own, encoder), Decoding()) for _, own in compared]
+    for signature, _ in answered:
+        if error := next(replies)["error"][0]:
+            raise InputError(f"{_FAILED}: {signature} gave {error.decode()!r}")
+    for (signature, _), served, lives in zip(compared, replies, expected, strict=True):
+        for row, live in enumerate(lives):
             caption, log_prob = live.best.text, live.best.log_prob
             reply = {name: values[row] for name, values in served.items()}
             close = abs(reply["log_prob"] - log_prob) <= _LOG_PROB_TOLERANCE
