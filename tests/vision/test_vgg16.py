@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from lil_tf.errors import InputError
 from lil_tf.features import unstack
 from lil_tf.vision.encoder import Encoder
+from lil_tf.vision.encoding import Encoding
 
 
 def test_features_are_fc7_of_the_photo_and_of_each_crop(tmp_path, saved, astronaut):
@@ -14,11 +15,11 @@ def test_features_are_fc7_of_the_photo_and_of_each_crop(tmp_path, saved, astrona
     path = tmp_path / "random.weights.h5"
     model.save_weights(path)
     encoder = Encoder("vgg16", str(path)).networks
-    path.unlink()  # Half a gigabyte.
 
     picture = astronaut.resize((224, 224))
     content = saved(picture, "PNG")
     (photo,) = unstack(encoder.encode([content])[0])
+    path.unlink()  # Half a gigabyte.
     crop = picture.crop(tuple(np.round(photo.boxes[0] * 224)))
     pixels = [np.float32(picture), keras.ops.image.resize(np.float32(crop), (224, 224))]
     fc7 = keras.Model(model.input, model.get_layer("fc2").output)
@@ -35,6 +36,6 @@ def test_a_failed_download_says_what_to_do(monkeypatch):
         Encoder("vgg16").fetch()
 
 
-def test_damaged_weights_are_named():
+def test_damaged_weights_are_named(astronaut):
     with pytest.raises(InputError, match="test_vgg16.py"):
-        _ = Encoder("vgg16", __file__).networks
+        list(Encoding(Encoder("vgg16", __file__)).each([astronaut]))
