@@ -31,7 +31,7 @@ from lil_tf import hardware
 from lil_tf.cli import caption
 
 hardware.count_cores = lambda: int(sys.argv[1])
-caption.main(["--run=tests/stored/run-v3", "absent.jpg"])
+caption.main(["absent.jpg"])
 print(tf.config.threading.get_intra_op_parallelism_threads(), hardware.count_photos_at_once())
 """
 

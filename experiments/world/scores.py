@@ -21,6 +21,10 @@ def _draws(tally: Tally) -> np.ndarray:
     return tally.scores(resample(np.ones(len(tally.counts), bool)))
 
 
+def _shown(draws: np.ndarray, sign: str = "") -> str:
+    return shown(draws, True, sign)
+
+
 class _Scorer:
     def __init__(self, flags: argparse.Namespace) -> None:
         self._sources, self._images = Sources(flags.captions, flags.jobs), flags.images
@@ -49,7 +53,7 @@ class _Scorer:
                 by_quarter([found.confidence for found in of_wide[1::2]], named[1::2]),
             ]
             ends = [f"{100 * own[0]:.0f} to {100 * own[-1]:.0f}" for own in quarters]
-            rows.append([mode, *(shown(_draws(tally), True) for tally in tallies.values()), *ends])
+            rows.append([mode, *(_shown(_draws(tally)) for tally in tallies.values()), *ends])
         print_table(["", *tallies, "CIDEr by confidence", "Naming by confidence"], rows)
 
     def descriptions(self) -> None:
@@ -63,12 +67,7 @@ class _Scorer:
             for own in (texts, [own[0] for own in taught.values()])
         )
         rows = [
-            [
-                name,
-                shown(own, True),
-                shown(theirs[name], True),
-                shown(own - theirs[name], True, "+"),
-            ]
+            [name, _shown(own), _shown(theirs[name]), _shown(own - theirs[name], "+")]
             for name, own in ours.items()
         ]
         print_table([f"{len(taught)} {DESCRIPTION_KIND}s", "Ours", "Teacher", "Difference"], rows)
