@@ -12,9 +12,8 @@ from lil_tf.models.kinds import LONG, SHORT
 from lil_tf.settings import DESCRIPTION_KIND, PLAIN_KIND
 from lil_tf.text.words import tokenize
 
-# For each kind of one sentence: the chance of each cut, and the share of photos that a pass has.
-_CAPTIONS = {PLAIN_KIND: (0.6, 1.0), SHORT: (1.0, 0.2), LONG: (0.0, 0.2)}
-_DESCRIPTION_CUTS = 0.55
+_CAPTION_CUTS, _DESCRIPTION_CUTS = 0.6, 0.55  # The chance of each.
+_SHORT_AND_LONG = 0.15  # The share of a pass's photos that have each of these too.
 _PEOPLES_CAPTIONS = 3  # Of a photo, in a pass.
 
 
@@ -33,9 +32,11 @@ def write_passes(records: Records, passes: int, folder: Path) -> Path:
 def _thinned(records: list[Record], thinner: Thinner, draw: random.Random) -> list[Record]:
     def texts(record: Record) -> Iterator[tuple[str, str]]:
         description, people = _description(record), record.of_kind(COCO_KIND).captions
-        for kind, (chance, share) in _CAPTIONS.items():
-            if draw.random() < share:
-                yield kind, thinner.caption(description, chance, draw)
+        yield PLAIN_KIND, thinner.caption(description, _CAPTION_CUTS, draw)
+        if draw.random() < _SHORT_AND_LONG:
+            yield SHORT, thinner.subject(description)
+        if draw.random() < _SHORT_AND_LONG:
+            yield LONG, thinner.caption(description, 0, draw)
         yield DESCRIPTION_KIND, thinner.description(description, _DESCRIPTION_CUTS, draw)
         for caption in draw.sample(people, min(len(people), _PEOPLES_CAPTIONS)):
             yield COCO_KIND, caption

@@ -26,9 +26,9 @@ def photo_sets() -> dict[str, Any]:
 
 
 class Sources:
-    """`captions` is coco-40k in Karpathy's layout. `batches` takes only the first files of text."""
+    """`captions` is coco-40k in Karpathy's layout."""
 
-    def __init__(self, captions: Path, batches: int | None = None) -> None:
+    def __init__(self, captions: Path) -> None:
         images = json.loads(captions.read_bytes())["images"]
         photos = [photo for own in photo_sets().values() for photo in own["photos"]]
         self.people = {i["filename"]: [own["raw"] for own in i["sentences"]] for i in images}
@@ -37,7 +37,7 @@ class Sources:
         self.splits |= {photo["file_name"]: photo["split"] for photo in photos}
         self.splits |= {image["filename"]: image["split"] for image in images}
         self.splits |= {name: "held out" for name, own in self.classes.items() if own in HELD_OUT}
-        files = sorted((HERE / "text").glob("*.jsonl.xz"))[:batches]
+        files = sorted((HERE / "text").glob("*.jsonl.xz"))
         rows = (row for file in files for row in read_rows(file))
         self.descriptions = {row["file_name"]: row["description"] for row in rows}
 

@@ -20,6 +20,9 @@ _POINTING = ("front", "back", "other", "same", "next", "middle", "second", "far"
 _FEWEST_WORDS = 4
 _MANY_NOUNS = 20  # An adjective with fewer is part of a name, as in "hot dog".
 _OFTEN_BARE = 0.15
+_CONTEXT = 3  # Words before a cut.
+_WELL_KNOWN, _COMMON = 12, 200  # Uses.
+_SELDOM = 0.015
 _COUNTS = ("three", "four")
 _END = "."
 
@@ -40,14 +43,29 @@ class Thinner:
         parser = spacy.load("en_core_web_sm", exclude=["ner", "lemmatizer"])
         sentences = sorted({own for text in descriptions for own in sentences_of(text)})
         parsed = list(parser.pipe(sentences, batch_size=512))
-        self._pairs, self._bare, self._uses = Counter[Any](), Counter[Any](), Counter[Any]()
+        self._ngrams, self._bare, self._uses = Counter[Any](), Counter[Any](), Counter[Any]()
         self._nouns_of: dict[str, set[str]] = defaultdict(set)
+        self._tags: dict[str, Counter[str]] = defaultdict(Counter)
         for sentence in parsed:
             self._count(sentence)
         self._sentences = {own.text: self._analysed(own) for own in parsed}
 
     def caption(self, description: str, chance: float, draw: random.Random) -> str:
         return self._thinned(sentences_of(description)[0], chance, draw)
+
+    def subject(self, description: str) -> str:
+        """Of "A red fox stands in deep snow", "A red fox". A verb stays if it has an object."""
+        words = self._sentences[sentences_of(description)[0]].words
+        tags = [self._usual_tag(word.strip().lower()) for word in words]
+        ends = (
+            at
+            for at, (word, tag) in enumerate(zip(words, tags, strict=True))
+            if word[0] in ",." or (tag in ("ADP", "SCONJ") and word != "of " and word[-1] == " ")
+        )
+        end = next(ends, len(words))
+        while end and tags[end - 1] not in ("NOUN", "PROPN"):
+            end -= 1
+        return _written([*words[:end], _END] if end else words)
 
     def description(self, description: str, chance: float, draw: random.Random) -> str:
         kept = [self.caption(description, chance, draw)]
@@ -75,10 +93,16 @@ class Thinner:
         before, after = range(choices[0].start), range(choices[-1].stop, len(words))
         return _written(kept(before) + listed + kept(after))
 
+    def _usual_tag(self, word: str) -> str:
+        """The parser often takes "stands" for a noun, but not most of the time."""
+        return self._tags[word].most_common(1)[0][0]
+
     def _count(self, sentence: Any) -> None:
         words = [_plain(token) for token in sentence]
-        self._pairs.update(zip(words, words[1:], strict=False))
-        self._pairs.update(zip(words, words[1:], words[2:], strict=False))
+        for size in range(1, _CONTEXT + 2):
+            self._ngrams.update(zip(*(words[at:] for at in range(size)), strict=False))
+        for token in sentence:
+            self._tags[token.lower_][token.pos_] += 1
         for noun in (token for token in sentence if token.pos_ == "NOUN"):
             adjectives = [own for own in noun.lefts if own.dep_ == "amod"]
             self._uses[_setting(noun)] += 1
@@ -112,24 +136,39 @@ class Thinner:
             general = len(self._nouns_of[token.lower_]) >= _MANY_NOUNS
             habitual = 2 * self._uses[token.lower_, noun.lower_, None] > self._uses[noun.lower_]
             bare = self._bare[_setting(noun)] > _OFTEN_BARE * self._uses[_setting(noun)]
-            span = _span(token)
+            if (span := _span(token)).stop > noun.i:
+                continue
             around = {own.text for own in sentence[max(span.start - 1, 0) : span.stop + 1]}
             tied = (around - {own.text for own in token.subtree}) & {"-", ",", "and"}
-            if general and bare and not habitual and not tied and span.stop <= noun.i:
+            if general and bare and not habitual and not tied and self._is_said(sentence, span):
                 yield span
+
+    def _is_said(self, sentence: Any, adjective: Span) -> bool:
+        """Nobody writes "and a back." A rare noun has had no chance to show that it stands bare."""
+        word, *after = map(_plain, sentence[adjective.stop : adjective.stop + 2])
+        if adjective.start == 0 or self._ngrams[word,] < _COMMON:
+            return True
+        return self._ngrams[_plain(sentence[adjective.start - 1]), word, *after] > 0
 
     def _joins(self, sentence: Any, cut: Span) -> bool:
         """Whether the words on the two sides of a cut follow each other elsewhere."""
         if cut.start < 2 or cut.stop >= len(sentence):
             return False
-        earlier, before, after = map(
-            _plain, (sentence[at] for at in (cut.start - 2, cut.start - 1, cut.stop))
-        )
+        if (following := sentence[cut.stop]).text == "and" and following.head.dep_ != "ROOT":
+            return False  # As in "A man in a coat and a cap".
+        context = tuple(map(_plain, sentence[max(cut.start - _CONTEXT, 0) : cut.start]))
+        (earlier, before), after = context[-2:], _plain(following)
+        if after == _END and self._usual_tag(before) == "VERB":
+            return False
+        endings = (context[at:] for at in range(len(context)))
+        known = [own for own in endings if self._ngrams[own] >= _WELL_KNOWN]
+        if known and self._ngrams[*known[0], after] < _SELDOM * self._ngrams[known[0]]:
+            return False  # As after "with its head" or "stand side".
         if sentence[cut.start - 1].pos_ == "NOUN" and not before.endswith("s"):
-            return self._pairs[before, after] > 0
-        if after == _END:  # The parser often takes "stands" for a noun.
-            return self._pairs[before, after] > 0.1 * self._uses[before] + 1
-        return self._pairs[earlier, before, after] > 0
+            return self._ngrams[before, after] > 0
+        if after == _END:
+            return self._ngrams[before, after] > 0.1 * self._uses[before] + 1
+        return self._ngrams[earlier, before, after] > 0
 
 
 def sentences_of(text: str) -> list[str]:

@@ -1,9 +1,9 @@
-"""The inner LSTM's trial: `general`'s recipe with other ways to read the objects and regions.
+"""Small models of `general`'s recipe: the inner LSTM's trial, and the curve against photos.
 
 Finished runs and scores are kept, so the same command goes on after an interruption.
 """
 
-from itertools import product
+import random
 from pathlib import Path
 
 import numpy as np
@@ -13,19 +13,24 @@ from experiments.described.overlap import References, tokenised
 from experiments.general import FIT
 from experiments.paired import Scores, kept_scores, print_comparison, trained, word_f1
 from lil_tf import Captioner
-from lil_tf.command import Parser, whole_number
+from lil_tf.command import Parser
+from lil_tf.data.derived import write_derived
 from lil_tf.data.pipeline import read_targets
-from lil_tf.data.records import Records
+from lil_tf.data.records import MANIFEST, Record, Records
 from lil_tf.evaluation.tally import Tally, ratio, resample
 from lil_tf.features import stack
-from lil_tf.settings import DESCRIPTION_KIND
+from lil_tf.settings import DESCRIPTION_KIND, PLAIN_KIND
 
-# The first is the one that the others are compared with.
-_RECIPES = {
-    "lil": "",
-    "no-objects": "--objects none --no-object-details",
-    "attention": "--model attention",
+_SMALL = f"{FIT} --hidden-size 256 --epochs 1 --no-length-classes --averaging 0.99"
+# Photos, seeds and flags. The first is the one that the others are compared with.
+_MODELS = {
+    "lil": (12_000, 3, ""),
+    "no-objects": (12_000, 3, "--objects none --no-object-details"),
+    "all-photos": (None, 1, ""),
+    "5000-photos": (5_000, 1, ""),
+    "attention": (12_000, 1, "--model attention"),
 }
+_VAL_PHOTOS = 500
 _BATCH = 64
 
 
@@ -62,29 +67,44 @@ class _Judge:
         return Tally(np.array(counts), lambda totals: np.exp(totals[:, 0] / totals[:, 1]) / 100)
 
 
+def _sample(passes: Records, photos: int | None, folder: Path) -> Records:
+    """Captions and descriptions of so many photos. Each sample holds the smaller ones."""
+    if (folder / MANIFEST).exists():
+        return Records.open(str(folder))
+    splits = {}
+    for split, count in ("train", photos), ("val", _VAL_PHOTOS):
+        records = list(passes.read(split))
+        names = sorted({record.name for record in records})
+        random.Random(0).shuffle(names)
+        chosen = set(names[:count])
+        splits[split] = [_plain_and_description(own) for own in records if own.name in chosen]
+    return write_derived(passes, splits, str(folder), photos)
+
+
+def _plain_and_description(record: Record) -> Record:
+    rows = [record.kinds.index(kind) for kind in (PLAIN_KIND, DESCRIPTION_KIND)]
+    return record._replace(
+        captions=[record.captions[row] for row in rows],
+        words=[record.words[row] for row in rows],
+        kinds=(PLAIN_KIND, DESCRIPTION_KIND),
+    )
+
+
 def main() -> None:
     parser = Parser("experiments.described.trial", __doc__)
     add = parser.add_argument
     add("--general", type=Path, default=Path("runs/general"), help="its folder (%(default)s)")
     add("--out", type=Path, default=Path("runs/trial"), help="(%(default)s)")
-    add("--only", nargs="+", choices=_RECIPES, default=list(_RECIPES))
-    add("--seeds", type=whole_number, default=3, help="of the first two models (%(default)s)")
     flags = parser.parse_args()
-    data, lexicon = flags.general / "passes", flags.general / "lexicon.npz"
-    judge = _Judge(Records.open(str(data)))
-
-    def scored(name: str, seed: int) -> Scores:
-        recipe = f"{FIT} --lexicon {lexicon} {_RECIPES[name]} --seed {seed}"
-        run = (
-            flags.general / "trained"
-            if (name, seed) == ("lil", 0)
-            else flags.out / f"{name}-{seed}"
-        )
-        return kept_scores(trained(data, run, recipe), "val", judge)
-
-    scores = {name: [scored(name, 0)] for name in flags.only}
-    for seed, name in product(range(1, flags.seeds), flags.only[:2]):
-        scores[name].append(scored(name, seed))
+    passes, lexicon = Records.open(str(flags.general / "passes")), flags.general / "lexicon.npz"
+    scores: dict[str, list[Scores]] = {name: [] for name in _MODELS}
+    for seed in range(3):
+        for name, (photos, seeds, own) in _MODELS.items():
+            if seed < seeds:
+                data = _sample(passes, photos, flags.out / f"records-{photos or 'all'}")
+                recipe = f"{_SMALL} --lexicon {lexicon} {own} --seed {seed}"
+                run = trained(data.folder, flags.out / f"{name}-{seed}", recipe)
+                scores[name].append(kept_scores(run, "val", _Judge(data)))
     print_comparison(scores, digits=2)
 
 
