@@ -7,6 +7,7 @@ import json
 import shutil
 import subprocess
 from pathlib import Path
+from subprocess import PIPE
 
 from experiments.described.blanks import BLANKS, write_blank
 from experiments.described.sources import photo_sets
@@ -17,11 +18,14 @@ _COCO = "Mike0429/COMP5329DeepLearningA2_ViT", "cb8e6b38"
 
 def lay_out(clone: Path, commit: str, paths: dict[str, str], out: Path) -> None:
     """`paths` gives each photo's path in the repository, by its new name."""
-    command = ["git", "-C", str(clone), "cat-file", "--batch"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as git:
+    command = ["git", "-C", str(clone)]
+    # Asked by path, git would read a folder of 40,000 names anew for each.
+    listing = subprocess.check_output([*command, "ls-tree", "-rz", commit]).split(b"\0")[:-1]
+    blobs = {path: about.split()[2] for about, path in (row.split(b"\t", 1) for row in listing)}
+    with subprocess.Popen([*command, "cat-file", "--batch"], stdin=PIPE, stdout=PIPE) as git:
         assert git.stdin and git.stdout
         for name, path in paths.items():
-            git.stdin.write(f"{commit}:{path}\n".encode())
+            git.stdin.write(blobs.get(path.encode(), b"absent") + b"\n")
             git.stdin.flush()
             if not (size := git.stdout.readline().split()[-1]).isdigit():
                 raise SystemExit(f"{clone} has no {path} at {commit}")
