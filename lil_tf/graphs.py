@@ -6,39 +6,35 @@ training. It needs a second go for a GELU.
 """
 
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
-# The public switch is for the whole process. This one is for a thread, so the caller's stays.
-from tensorflow.python.eager import context
 
-
-@contextmanager
-def light_calls(fuse: bool) -> Iterator[None]:
-    """Also holds for the calls that are traced meanwhile: each keeps its configuration."""
-    runtime = context.context()
-    before = runtime.function_call_options
-    config = tf.compat.v1.ConfigProto.FromString(before.config_proto_serialized or b"")
+def lightly_optimised(traced: Any, fuse: bool = True) -> Callable[..., Any]:
+    """Takes a concrete function. `tf.config.optimizer` would hold for the caller's graphs too."""
+    config = tf.compat.v1.ConfigProto(allow_soft_placement=True)
     rewriting = config.graph_options.rewrite_options
     rewriting.disable_meta_optimizer = not fuse
     rewriting.optimizers[:] = ["remap"]
     rewriting.meta_optimizer_iterations = rewriting.TWO
-    runtime.function_call_options = context.FunctionCallOptions(before.executor_type, config)
-    try:
-        yield
-    finally:
-        runtime.function_call_options = before
+    serialized, specs = (
+        config.SerializeToString(),
+        tf.nest.flatten(traced.structured_input_signature),
+    )
+    traced.add_to_graph()
 
-
-def lightly_optimised(function: Callable[..., Any], fuse: bool = True) -> Callable[..., Any]:
     def call(*arguments: Any) -> Any:
-        if not tf.executing_eagerly():  # It is being traced into a larger graph.
-            return function(*arguments)
-        with light_calls(fuse):
-            return function(*arguments)
+        pairs = zip(tf.nest.flatten(arguments), specs, strict=True)
+        outputs = tf.raw_ops.StatefulPartitionedCall(
+            args=[tf.convert_to_tensor(own, spec.dtype) for own, spec in pairs]
+            + traced.captured_inputs,
+            Tout=[output.dtype for output in traced.outputs],
+            f=traced,
+            config_proto=serialized,
+        )
+        return tf.nest.pack_sequence_as(traced.structured_outputs, outputs)
 
     return call
 
@@ -51,15 +47,18 @@ def traced(
     The first call runs alone. Threads that began together would each build the runtime's own copy
     of the graph, with all its constants.
     """
-    run = lightly_optimised(tf.function(function, signature, autograph=False), fuse)
-    first_call, built = threading.Lock(), threading.Event()
+    graph, first_call = tf.function(function, signature, autograph=False), threading.Lock()
+    built: list[Callable[..., Any]] = []
 
     def call(*arguments: Any) -> Any:
+        if not tf.executing_eagerly():  # It is being traced into a larger graph.
+            return graph(*arguments)
         with first_call:
-            if not built.is_set():
+            if not built:
+                run = lightly_optimised(graph.get_concrete_function(), fuse)
                 result = run(*arguments)
-                built.set()
+                built.append(run)
                 return result
-        return run(*arguments)
+        return built[0](*arguments)
 
     return call
