@@ -7,7 +7,7 @@ DATA ?= tfrecords
 PHOTOS ?=
 CAPTIONS ?=
 FLAGS ?=
-PRECISION ?= float32
+PRECISION ?= auto
 PEER ?=
 PEER_PYTHON ?=
 

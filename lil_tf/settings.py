@@ -4,7 +4,7 @@ import argparse
 import math
 import numbers
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -28,7 +28,9 @@ PLAIN_KIND = "caption"  # Of captions that come with no kind.
 DESCRIPTION_KIND = "description"
 KIND_OF_LENGTH = {"short": "short", "long": "long", "paragraph": DESCRIPTION_KIND}
 LENGTHS = ("any", *KIND_OF_LENGTH)
-PRECISIONS = ("float32", "bfloat16", "int8")
+EXPORT_PRECISIONS = ("float32", "bfloat16")
+FIXED_PRECISIONS = (*EXPORT_PRECISIONS, "int8")
+PRECISIONS = ("auto", *FIXED_PRECISIONS)
 DEFAULT_EPOCHS = 6
 FEWEST_DEFAULT_STEPS = 300
 
@@ -280,21 +282,21 @@ def add_ray_flag(parser: Any) -> None:
     )
 
 
-def add_speed_flags(parser: argparse.ArgumentParser) -> None:
+def add_speed_flags(parser: argparse.ArgumentParser, choices: Sequence[str] = PRECISIONS) -> None:
     parser.add_argument(
         "--fast",
         action="store_true",
         help="find no objects, and merge patches: a little faster",
     )
-    add_precision_flag(parser)
+    add_precision_flag(parser, choices)
 
 
-def add_precision_flag(parser: Any) -> None:
+def add_precision_flag(parser: Any, choices: Sequence[str] = PRECISIONS) -> None:
     parser.add_argument(
         "--precision",
-        choices=PRECISIONS,
-        default=PRECISIONS[0],
-        help="of the encoder (default: %(default)s); the others are faster, on the right processor",
+        choices=choices,
+        default=choices[0],
+        help="of the encoder (default: %(default)s)",
     )
 
 

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 import lil_tf
 from lil_tf.command import Parser, given, run_command
-from lil_tf.settings import DEFAULT_RUN, add_run_flags, add_speed_flags
+from lil_tf.settings import DEFAULT_RUN, EXPORT_PRECISIONS, add_run_flags, add_speed_flags
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = Parser("export", __doc__, common="--out --run")
     add_run_flags(parser, DEFAULT_RUN)
     parser.add_argument("--out", required=True, metavar="DIR", help="gets DIR/1, then DIR/2, ...")
-    add_speed_flags(parser)
+    add_speed_flags(parser, EXPORT_PRECISIONS)
     return run_command(parser, _export, argv)
 
 

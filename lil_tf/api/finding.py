@@ -38,7 +38,7 @@ def find(
     top: int = FOUND_PHOTOS,
     run: PathLike | Sequence[PathLike] | None = None,
     encoder_weights: PathLike | None = None,
-    precision: str = "float32",
+    precision: str = "auto",
     fast: bool = False,
     before_loading: Callable[[], object] = lambda: None,
 ) -> Matches:

@@ -47,7 +47,7 @@ def prepare(
     allow_drafts: bool = False,
     encoder: str | None = None,
     encoder_weights: PathLike | None = None,
-    precision: str = "float32",
+    precision: str = "auto",
     detector_size: int | None = None,
     ray: str | None = None,
 ) -> dict[str, Any]:
@@ -62,7 +62,7 @@ def prepare(
         raise InputError("--min-count must be 1 or more")
     if features and images:
         raise InputError("give --images or --features, not both")
-    if features and (encoder_weights or precision != "float32"):
+    if features and (encoder_weights or precision != "auto"):
         raise InputError("--encoder-weights and --precision apply to --images, not to --features")
     if ray is not None and features:
         raise InputError("--ray shares out the encoding of photos: leave out --features")

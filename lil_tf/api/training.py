@@ -47,7 +47,7 @@ def train(
     length: str | None = None,
     scope: str | None = None,
     encoder_weights: PathLike | None = None,
-    precision: str = "float32",
+    precision: str = "auto",
     **settings: Any,
 ) -> dict[str, Any]:
     """Teaches a model these photos' captions, and compares it with how it was on held-out photos.

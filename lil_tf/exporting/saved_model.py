@@ -11,9 +11,9 @@ import tensorflow as tf
 from lil_tf.errors import InputError
 from lil_tf.exporting import publishing, trial
 from lil_tf.exporting.signatures import make_signatures
-from lil_tf.graphs import light_calls
 from lil_tf.inference.ensemble import Ensemble
 from lil_tf.models.runs import Run
+from lil_tf.settings import EXPORT_PRECISIONS
 
 _log = logging.getLogger("lil_tf")
 
@@ -41,8 +41,8 @@ def write_next_version(
 def _checked_export(
     runs: Sequence[Run], encoder_weights: str | None, precision: str = "float32", fast: bool = False
 ) -> Iterator[Path]:
-    if precision == "int8":
-        raise InputError("an export cannot be in int8, which needs XLA and ops of oneDNN's own")
+    if precision not in EXPORT_PRECISIONS:  # int8 needs XLA, and ops of oneDNN's own.
+        raise InputError(f"an export cannot be in {precision}: choose float32 or bfloat16")
     ensemble, run = Ensemble.of(runs), runs[0]
     if encoder_weights and not run.encoder:
         raise InputError("--encoder-weights has no use: the run's features have no known encoder")
@@ -60,8 +60,7 @@ def _checked_export(
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     with TemporaryDirectory(prefix="lil-tf-export-") as folder:
         _log.info("Export, step 2 of 4: writing them")
-        with light_calls(fuse=encoder is not None):
-            tf.saved_model.save(root, folder, signatures, options)
+        tf.saved_model.save(root, folder, signatures, options)
         trial.write_warmup_requests(Path(folder), signatures, run.feature_size)
         _log.info("Export, step 3 of 4: checking them against the run")
         trial.check_against_run(Path(folder), ensemble, encoder, precision)

@@ -59,7 +59,7 @@ class Captioner:
         self,
         runs: Sequence[Run],
         encoder_weights: PathLike | None = None,
-        precision: str = "float32",
+        precision: str = "auto",
         fast: bool = False,
     ) -> None:
         self.runs, self._precision, self._fast = runs, precision, fast
@@ -75,7 +75,7 @@ class Captioner:
         run: PathLike | Sequence[PathLike] | None = None,
         *,
         encoder_weights: PathLike | None = None,
-        precision: str = "float32",
+        precision: str = "auto",
         fast: bool = False,
     ) -> "Captioner":
         """Loads a run's folder, "general" (the default), or a list of them.

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from lil_tf.features import Features
@@ -109,7 +110,7 @@ class Writer:
         if not (any(agreeing) and self.vocabulary.is_english):
             return found
         (a, an), ids = self.vocabulary.ids(["a", "an"]), found.ids
-        fitting = [an if takes_an(word) else a for word in self.vocabulary.words]
+        fitting = np.where(list(map(takes_an, self.vocabulary.words)), an, a).astype(np.int32)
         following = tf.roll(ids, -1, axis=2)
         chosen = tf.range(tf.shape(ids)[2]) >= found.given[:, None, None]
         article = ((ids == a) | (ids == an)) & tf.gather(self.vocabulary.is_content, following)

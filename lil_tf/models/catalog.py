@@ -4,6 +4,7 @@ import hashlib
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 from lil_tf.models.base import CaptionModel
 from lil_tf.models.baselines import NIC, MultimodalRNN, NeuralTalk, SoftAttention
@@ -51,4 +52,4 @@ def weights_digest(weights: Weights) -> str:
 
 def set_weights(model: CaptionModel, weights: Weights) -> None:
     for name, variable in named_variables(model).items():
-        variable.assign(weights[name].astype(variable.dtype))
+        variable.assign(tf.cast(weights[name], variable.dtype))

@@ -1,6 +1,7 @@
 """Text to ids and back, in stock ops, so that training and a served graph share it."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 import tensorflow as tf
@@ -12,6 +13,7 @@ from lil_tf.text.words import STOPS, UNSPACED, join_words, lowered, plain_words
 
 # Each piece of a caption is wrapped in one of these. Where two loose ends meet, a space goes.
 _LOOSE, _TIGHT = "\x01", "\x02"
+_BUCKETS = 2**62
 
 
 class Speller:
@@ -34,13 +36,16 @@ class Speller:
 
     def look_up(self, tokens: tf.Tensor) -> tf.Tensor:
         """[N] -> ids [N]. By hash, as a lookup table would be a resource for an export to track."""
-        known = tf.strings.to_hash_bucket_fast(self.vocabulary.words, 2**62)
-        known, ids = tf.math.top_k(-known, len(self.vocabulary))
-        wanted = tf.strings.to_hash_bucket_fast(tokens, 2**62)
-        places = tf.minimum(tf.searchsorted(-known, wanted), len(self.vocabulary) - 1)
-        return tf.where(
-            tf.equal(tf.gather(known, places), -wanted), tf.gather(ids, places), UNKNOWN
-        )
+        (known, ids), wanted = self._hashes, tf.strings.to_hash_bucket_fast(tokens, _BUCKETS)
+        places = tf.minimum(tf.searchsorted(known, wanted), len(known) - 1)
+        return tf.where(tf.equal(tf.gather(known, places), wanted), tf.gather(ids, places), UNKNOWN)
+
+    @cached_property
+    def _hashes(self) -> tuple[np.ndarray, np.ndarray]:
+        """In order, and the id of each."""
+        with tf.init_scope():
+            hashes = tf.strings.to_hash_bucket_fast(self.vocabulary.words, _BUCKETS).numpy()
+        return np.sort(hashes), np.argsort(hashes, kind="stable").astype(np.int32)
 
     def read(self, captions: tf.Tensor, whole: bool = True) -> tf.RaggedTensor:
         """[N] -> ids [N, None]. A caption that is not `whole` is only the beginning of one."""

@@ -9,6 +9,7 @@ import numpy as np
 from lil_tf import storage
 from lil_tf.errors import InputError
 from lil_tf.features import PhotoFeatures
+from lil_tf.settings import FIXED_PRECISIONS
 from lil_tf.vision.cache_limit import SizeLimit
 from lil_tf.vision.encoder import DETECTOR, Encoder
 
@@ -49,18 +50,25 @@ class Shelf:
 
 
 class FeatureCache:
+    """The precision "auto" takes the most exact features that any precision has made."""
+
     def __init__(self, encoder: Encoder) -> None:
         objects = "whole-photo" if encoder.fast else "own-objects"
         if encoder.needs_detr:
             objects = f"detr-{DETECTOR.digest}-{encoder.detector_size}"
-        self._shelf = _shelf(f"{objects}-{encoder.precision}", f"{encoder.name}-{encoder.digest}")
+        self._shelves = {
+            precision: _shelf(f"{objects}-{precision}", f"{encoder.name}-{encoder.digest}")
+            for precision in FIXED_PRECISIONS
+            if encoder.precision in ("auto", precision)
+        }
 
     def get(self, key: str | None) -> PhotoFeatures | None:
-        arrays = self._shelf.get(key) or {}
-        return PhotoFeatures(**arrays) if arrays.keys() == set(PhotoFeatures._fields) else None
+        found = (shelf.get(key) or {} for shelf in self._shelves.values())
+        whole = (arrays for arrays in found if arrays.keys() == set(PhotoFeatures._fields))
+        return next((PhotoFeatures(**arrays) for arrays in whole), None)
 
-    def put(self, key: str | None, features: PhotoFeatures) -> None:
-        self._shelf.put(key, features._asdict())
+    def put(self, key: str | None, features: PhotoFeatures, precision: str = "float32") -> None:
+        self._shelves[precision].put(key, features._asdict())
 
     @staticmethod
     def key(content: bytes) -> str:

@@ -84,8 +84,8 @@ class Encoder:
         if self.detector_size not in (OWN_DETECTOR, *DETECTOR_SIZES):
             known = " or ".join(map(str, DETECTOR_SIZES))
             raise InputError(f"--detector-size is {self.detector_size!r}; it must be {known}")
-        if self.precision == "int8":
-            self._check_int8()
+        if self.precision == "int8" and (obstacle := self.obstacle_to_int8()):
+            raise InputError(f"--precision int8 {obstacle}")
         if self.weights is not None:
             ENCODERS[self.name].weights.path(self.weights)  # A wrong path is refused at once.
         listing = ENCODERS[self.name]
@@ -93,16 +93,24 @@ class Encoder:
         if self.detector_size == OWN_DETECTOR and not can_detect:
             object.__setattr__(self, "detector_size", DETECTOR_SIZES[0])
 
-    def _check_int8(self) -> None:
+    def obstacle_to_int8(self) -> str:
         from lil_tf.hardware import has_int8
 
         if self.name != "siglip2-base":
-            raise InputError(f"--precision int8 is for siglip2-base, and not for {self.name}")
+            return f"is for siglip2-base, and not for {self.name}"
         if not has_int8():
-            raise InputError(
-                "--precision int8 needs Linux, a processor with avx512_vnni in /proc/cpuinfo, "
-                "oneDNN left on, and no GPU in use (CUDA_VISIBLE_DEVICES=-1 hides one)"
+            return (
+                "needs Linux, a processor with avx512_vnni in /proc/cpuinfo, oneDNN left on, and "
+                "no GPU in use (CUDA_VISIBLE_DEVICES=-1 hides one)"
             )
+        return ""
+
+    @cached_property
+    def dtype(self) -> str:
+        """For "auto", that of the machine which asks."""
+        from lil_tf.hardware import choose_precision
+
+        return choose_precision("auto") if self.precision == "auto" else self.precision
 
     @property
     def width(self) -> int:
@@ -132,7 +140,7 @@ class Encoder:
         from lil_tf.vision.networks import Networks
 
         listing = ENCODERS[self.name]
-        backbone, dtype = listing.backbone, tf.as_dtype(self.precision)
+        backbone, dtype = listing.backbone, tf.as_dtype(self.dtype)
         detector: Callable[[], Detector | WholePhoto] | None = None
         if self.fast:
             detector, backbone = WholePhoto, listing.merging_backbone or backbone

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -16,11 +17,13 @@ from lil_tf.hardware import count_photos_at_once, has_gpu
 from lil_tf.vision.cache import FeatureCache
 from lil_tf.vision.contents import PhotoSource, is_path, read_content
 from lil_tf.vision.encoder import Encoder
-from lil_tf.vision.networks import BATCH_SIZE, Networks
+from lil_tf.vision.networks import BATCH_SIZE
 from lil_tf.vision.pictures import Unreadable, decodable
 from lil_tf.vision.pixels import read_pixels
 
 _READ_OP_BY_OP = 3
+# int8 takes long to start. "auto" turns to it once it would have won that time back.
+_INT8_AFTER = {"float32": 50, "bfloat16": 400}
 
 
 class _Unseen(NamedTuple):
@@ -41,7 +44,7 @@ class Encoding:
         self.encoder, self.computed, self._cache_bytes = encoder, 0, cache_bytes
         self._cache = FeatureCache(encoder)
         self._batch_size = BATCH_SIZE if has_gpu() else 1
-        self._lock = threading.Lock()
+        self._lock, self._in_use = threading.Lock(), encoder
 
     def each(
         self, photos: Iterable[PhotoSource], meanwhile: Callable[[], None] | None = None
@@ -85,7 +88,7 @@ class Encoding:
         key = self._cache.key(content) if cached else None
         if known := self._cache.get(key):
             return known
-        networks = self._networks()
+        networks = self._loaded().networks
         try:
             # Tracing every format's reader takes longer than reading a few photos op by op.
             read = networks.pixels if self.computed >= _READ_OP_BY_OP else read_pixels
@@ -104,14 +107,20 @@ class Encoding:
     def _through_the_networks(self, photos: list[_Unseen]) -> list[PhotoFeatures]:
         # One size of batch has one set of kernels, which round a photo in one way.
         pixels = [photo.pixels for photo in photos + photos[:1] * (self._batch_size - len(photos))]
-        seen = self._networks().see(pixels)[: len(photos)]
+        encoder = self._loaded()
+        seen = encoder.networks.see(pixels)[: len(photos)]
         features = [PhotoFeatures(*map(np.asarray, own)) for own in seen]
         for photo, own in zip(photos, features, strict=True):
-            self._cache.put(photo.key, own)
+            self._cache.put(photo.key, own, encoder.dtype)
         with self._lock:
             self.computed += len(photos)
         return features
 
-    def _networks(self) -> Networks:
+    def _loaded(self) -> Encoder:
         with self._lock:
-            return self.encoder.networks
+            own = self._in_use
+            is_due = own.precision == "auto" and self.computed >= _INT8_AFTER[own.dtype]
+            if is_due and not own.obstacle_to_int8():
+                own = self._in_use = replace(own, precision="int8")
+            _ = own.networks  # Under the lock, so that they are loaded once.
+            return own

@@ -45,9 +45,9 @@ def too_large(width: tf.Tensor, height: tf.Tensor) -> tf.Tensor:
 
 def read_jpeg(file: Bytes) -> Header:
     # Everything that looks like a marker, less the stuffing and restart markers within a scan.
-    before, after = file.values[:-1], file.values[1:]
-    markers = tf.where(tf.equal(before, 0xFF) & tf.not_equal(after, 0xFF) & (after > 0))[:, 0]
-    markers = tf.boolean_mask(markers, tf.not_equal(file.byte(markers + 1) // 8, 0xD0 // 8))
+    markers = tf.where(tf.equal(file.values, 0xFF))[:, 0]
+    after = file.byte(markers + 1)
+    markers = tf.boolean_mask(markers, (after > 0) & (after < 0xFF) & (after // 8 != 0xD0 // 8))
     markers = tf.concat([markers, [file.size]], 0)
 
     def next_marker(at: tf.Tensor) -> tf.Tensor:

@@ -53,7 +53,7 @@ def album(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def captioner():
-    return lil_tf.Captioner.load()
+    return lil_tf.Captioner.load(precision="float32")  # As an export is.
 
 
 @pytest.fixture(scope="module")
@@ -84,17 +84,14 @@ def test_general_learns_from_a_bare_prepare_and_gives_captions_back_letter_for_l
     assert {result["image_id"]: result["caption"] for result in results} == CAPTIONS
 
 
-@pytest.mark.parametrize("max_steps", [8, pytest.param(None, marks=pytest.mark.slow)])
-def test_train_with_its_defaults_teaches_a_name(album, tmp_path, max_steps):
+def test_train_with_its_defaults_teaches_a_name(album, tmp_path):
     photos = shutil.copytree(album, tmp_path / "photos", ignore=shutil.ignore_patterns("*.txt"))
     texts = ["Chelsea the cat looks up.", "A cup of coffee on a table.", "A red motorcycle."]
     for name, caption in zip(CAPTIONS, texts, strict=True):
         (photos / name).with_suffix(".txt").write_text(caption)
-    lil_tf.train(photos, out=tmp_path / "mine", max_steps=max_steps)
+    lil_tf.train(photos, out=tmp_path / "mine")
     taught = lil_tf.Captioner.load(tmp_path / "mine")
-    assert "chelsea" in taught.runs[0].vocabulary
-    if not max_steps:  # The whole course takes minutes.
-        assert "Chelsea" in taught.caption(photos / "chelsea.png")[0]
+    assert "Chelsea" in taught.caption(photos / "chelsea.png")[0]
 
 
 @pytest.mark.parametrize(

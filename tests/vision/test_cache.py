@@ -3,13 +3,15 @@ import shutil
 from dataclasses import replace
 from functools import partial
 from itertools import count
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import tensorflow as tf
 from PIL import Image
 
 import lil_tf
-from lil_tf import storage
+from lil_tf import hardware, storage
 from lil_tf.data.records import Records
 from lil_tf.features import PhotoFeatures
 from lil_tf.settings import OWN_DETECTOR
@@ -68,6 +70,42 @@ def test_encoders_that_give_other_features_share_no_entry():
     others = {"name": "dinov2-base", "precision": "bfloat16", "fast": True, "detector_size": 256}
     for name, value in others.items():
         assert not FeatureCache(replace(ours, **{name: value})).get("key")
+
+
+def test_auto_takes_the_most_exact_features_that_any_precision_made():
+    auto = FeatureCache(Encoder("siglip2-base", precision="auto"))
+    for size, precision in enumerate(["int8", "bfloat16", "float32"], 1):
+        auto.put("key", entry(size), precision)
+        assert len(auto.get("key").image) == size
+    assert len(FeatureCache(Encoder("siglip2-base", precision="bfloat16")).get("key").image) == 2
+
+
+@pytest.mark.parametrize(
+    ("asked", "instructions", "first", "photos", "later"),
+    [
+        ("auto", {"avx2"}, "float32", 420, None),
+        ("auto", {"avx512_vnni"}, "float32", 50, "int8"),
+        ("auto", {"avx512_vnni", "avx512_bf16"}, "bfloat16", 400, "int8"),
+        ("float32", {"avx512_vnni", "avx512_bf16"}, "float32", 420, None),
+    ],
+)
+def test_auto_is_what_the_processor_has_and_turns_to_int8_in_a_long_job(
+    monkeypatch, asked, instructions, first, photos, later
+):
+    used = []
+
+    def networks(encoder):
+        def see(photos):
+            used.append(encoder.dtype)
+            return [entry(1)]
+
+        return SimpleNamespace(pixels=lambda _: (None, tf.constant("")), see=see)
+
+    monkeypatch.setattr(Encoder, "networks", property(networks))
+    monkeypatch.setattr(hardware, "_usable_instructions", lambda: instructions)
+    monkeypatch.setattr("lil_tf.vision.encoding.count_photos_at_once", lambda: 1)
+    list(Encoding(Encoder("siglip2-base", precision=asked)).each([np.zeros((2, 2), "u1")] * 420))
+    assert used == [first] * photos + [later] * (420 - photos)
 
 
 @pytest.mark.parametrize("place", ["off", "0.png/below-a-file"])
