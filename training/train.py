@@ -34,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     add(
         "--scope",
         choices=SCOPES,
-        help="whether the lesson is for photos like these, or for all (default: by how they vary)",
+        help="whether it is for photos like these, or for all (default: by how they vary)",
     )
     add("--epochs", type=whole_number, metavar="N", help="(default: what suits the data)")
     add("--learning-rate", type=float, metavar="X", help="(default: what suits the data)")

@@ -1,4 +1,9 @@
-"""What the journal knows of one photo."""
+"""What the journal knows of one photo.
+
+A line's `action` is draft, write, accept, remove, restore, keywords or undo; see, for what was
+found in a file; move, for a rename; file or fail, once the form was written or could not be; join
+or migrate.
+"""
 
 import hashlib
 import os
