@@ -10,15 +10,25 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchmarks.caption_rows import caption_rows
-from benchmarks.photo_rows import encoder_rows, serving_rows, start_up_rows
+from benchmarks.photo_rows import encoder_rows, serving_rows
 from benchmarks.photos import Photos
 from benchmarks.processes import measure, measure_peer
+from benchmarks.release_rows import Releases
 from benchmarks.rows import Row, row
 from lil_tf.command import Parser
 from lil_tf.errors import InputError
 
 _GFLOP_PER_CAPTION = 0.75  # Flickr8k at h = 512: forward and backward, with no padding.
-_GROUPS = ("captions", "descriptions", "int8", "start-up", "encoder", "serving", "training")
+_GROUPS = (
+    "captions",
+    "descriptions",
+    "int8",
+    "folders",
+    "start-up",
+    "encoder",
+    "serving",
+    "training",
+)
 _EPOCHS = 2
 _TENFOLD_STEPS = 30
 
@@ -72,8 +82,11 @@ def _model_rows(flags: argparse.Namespace, scratch: Path, rates: dict[str, float
 def _photo_rows(flags: argparse.Namespace, scratch: Path, precision: str) -> Iterator[Row]:
     photos = Photos.of(flags.photos, flags.references, flags.count)
     yield from caption_rows(flags, photos, scratch, precision)
+    releases = Releases(flags.release, scratch)
+    if "folders" in flags.rows:
+        yield from releases.folder_rows(photos.paths)
     if "start-up" in flags.rows:
-        yield from start_up_rows(photos.paths[0], flags.release, flags.starts, scratch)
+        yield from releases.start_up_rows(photos.paths[0], flags.starts)
     if "encoder" in flags.rows:
         yield from encoder_rows(photos.paths, precision, flags.peer_python)
     if "serving" in flags.rows:
@@ -89,7 +102,8 @@ def main() -> int:
     parser.add_argument("--peer", metavar="PATH", help="a checkout of ImageCaptioning.pytorch")
     parser.add_argument("--peer-python", help="a Python that has PyTorch and Transformers")
     parser.add_argument("--peer-count", type=int, help="photos for SmolVLM (default: all of them)")
-    parser.add_argument("--release", default="3658a5e", help="the commit to set start-up against")
+    parser.add_argument("--vlms", nargs="+", default=["SmolVLM-256M"], help="the peers")
+    parser.add_argument("--release", default="d34497f", help="the commit to compare with")
     parser.add_argument("--starts", type=int, default=3, help="of each, for a median (default: 3)")
     parser.add_argument("--rows", nargs="+", choices=_GROUPS, default=_GROUPS, help="default: all")
     flags = parser.parse_args()

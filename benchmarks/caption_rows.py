@@ -1,4 +1,4 @@
-"""The table's rows about whole captions and descriptions, against two SmolVLMs."""
+"""The table's rows about whole captions and descriptions, against SmolVLM."""
 
 import argparse
 import json
@@ -12,21 +12,19 @@ from benchmarks.photos import Photos
 from benchmarks.processes import measure, measure_peer
 from benchmarks.rows import Row, row
 
-_PEERS = ("SmolVLM-256M", "SmolVLM-500M")
 _NAMES = {"full": "caption", "fast": "caption --fast", "paragraph": "description"}
-_NAMES["fast-paragraph"] = "description --fast"
 
 
 def caption_rows(
     flags: argparse.Namespace, photos: Photos, scratch: Path, precision: str
 ) -> Iterator[Row]:
-    """The peers run in `precision`, so only those rows are like for like."""
+    """The peers run in `precision`, which is also ours in a short job with no flags."""
     from lil_tf.hardware import has_int8
 
     wanted = {
-        "captions": [(precision, "full"), (precision, "fast")],
-        "descriptions": [(precision, "fast-paragraph"), (precision, "paragraph")],
-        "int8": [("int8", "full"), ("int8", "fast")] * has_int8(),
+        "captions": [("auto", "full"), ("auto", "fast")],
+        "descriptions": [("auto", "paragraph")],
+        "int8": [("int8", "full")] * has_int8(),
     }
     cases = [case for group, own in wanted.items() if group in flags.rows for case in own]
 
@@ -38,7 +36,7 @@ def caption_rows(
     tasks = {_task(mode): figures["captions"] for (_, mode), figures in turns[0].items()}
     (file := scratch / "tasks.json").write_text(json.dumps(tasks))
     paths = photos.paths[: flags.peer_count]
-    for name in _PEERS if flags.peer_python and tasks else ():
+    for name in flags.vlms if flags.peer_python and tasks else ():
         peers[name] = measure_peer(flags.peer_python, "vlm_peer.py", precision, name, file, *paths)
         turns.append(our_turn())  # A shared machine's speed drifts, and our turn is short.
     ours = {case: _middle([turn[case] for turn in turns]) for case in cases}

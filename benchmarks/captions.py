@@ -1,6 +1,6 @@
 """Times the default model from files to captions, and prints JSON.
 
-python -m benchmarks.captions PRECISION full|fast|paragraph|fast-paragraph PHOTO...
+python -m benchmarks.captions PRECISION full|fast|paragraph PHOTO...
 """
 
 import json

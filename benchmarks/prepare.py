@@ -31,7 +31,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--photos", type=int, nargs="*", default=[30, 300], metavar="N")
     parser.add_argument("--lines", nargs="*", choices=list(_LONG_LINES), default=list(_LONG_LINES))
-    parser.add_argument("--precision", default="float32")
+    parser.add_argument("--precision", default="auto")
     flags = parser.parse_args()
     results = {
         "photos": {count: _from_photos(count, flags.precision) for count in flags.photos},

@@ -14,9 +14,11 @@ from experiments.described.sources import COCO_KIND, Sources, add_source_flags
 from lil_tf import Captioner
 from lil_tf.command import Parser
 from lil_tf.evaluation.tally import Tally, ratio, resample
-from lil_tf.settings import PLAIN_KIND
+from lil_tf.settings import DESCRIPTION_KIND, PLAIN_KIND
 
 _BATCH = 64
+_SHARES = "Mean confidence, %", "True, %"
+_BOUNDS = 0, 0.4, 0.5, 0.6, 0.7, 0.8
 
 
 def print_readings() -> None:
@@ -33,6 +35,32 @@ def print_readings() -> None:
         table.append([*key, str(len(rows)), f"{words:.1f}", *shares, f"{np.mean(true):.2f}"])
     header = "Writer", "Kind", "Photos", "Words", "True", "Senseless or repeats", "True a photo"
     print_table(list(header), table)
+
+
+def print_confidence() -> None:
+    """Of `general`'s test texts, whose rows have each sentence's confidence."""
+    rows = [row for row in marked_rows("test") if "confidences" in row]
+    captions = [row for row in rows if row["kind"] == PLAIN_KIND]
+    pairs = sorted(((row["confidences"][0], row["marks"] == "T") for row in captions), reverse=True)
+    quarters = np.array([100 * own.mean(axis=0) for own in np.array_split(pairs, 4)]).T
+    lines = [
+        [name, *map("{:.0f}".format, own)] for name, own in zip(_SHARES, quarters, strict=True)
+    ]
+    print_table(["Captions", "Surest", "", "", "Least sure"], lines)
+
+    descriptions, table = [row for row in rows if row["kind"] == DESCRIPTION_KIND], []
+    for least in _BOUNDS:
+        kept = [
+            (len(sentence.split()), mark == "T")
+            for row in descriptions
+            for at, (sentence, mark, chance) in enumerate(
+                zip(row["text"].split(". "), row["marks"], row["confidences"], strict=True)
+            )
+            if not at or chance >= least
+        ]
+        words, true = np.sum(kept, axis=0)
+        table.append([str(least), f"{words / len(descriptions):.1f}", f"{true / len(kept):.0%}"])
+    print_table(["min_confidence", "Words", "True"], table)
 
 
 def print_scores(flags: argparse.Namespace) -> None:
@@ -71,6 +99,7 @@ def main() -> None:
     parser.add_argument("--split", default="test", help="of coco-40k (default: test)")
     flags = parser.parse_args()
     print_readings()
+    print_confidence()
     print_scores(flags)
 
 
