@@ -19,17 +19,13 @@ def lightly_optimised(traced: Any, fuse: bool = True) -> Callable[..., Any]:
     rewriting.disable_meta_optimizer = not fuse
     rewriting.optimizers[:] = ["remap"]
     rewriting.meta_optimizer_iterations = rewriting.TWO
-    serialized, specs = (
-        config.SerializeToString(),
-        tf.nest.flatten(traced.structured_input_signature),
-    )
+    serialized, (signature, _) = config.SerializeToString(), traced.structured_input_signature
     traced.add_to_graph()
 
     def call(*arguments: Any) -> Any:
-        pairs = zip(tf.nest.flatten(arguments), specs, strict=True)
+        inputs = tf.nest.flatten(list(map(_tensors, arguments, signature)))
         outputs = tf.raw_ops.StatefulPartitionedCall(
-            args=[tf.convert_to_tensor(own, spec.dtype) for own, spec in pairs]
-            + traced.captured_inputs,
+            args=inputs + traced.captured_inputs,
             Tout=[output.dtype for output in traced.outputs],
             f=traced,
             config_proto=serialized,
@@ -37,6 +33,12 @@ def lightly_optimised(traced: Any, fuse: bool = True) -> Callable[..., Any]:
         return tf.nest.pack_sequence_as(traced.structured_outputs, outputs)
 
     return call
+
+
+def _tensors(argument: Any, spec: Any) -> Any:
+    if isinstance(spec, tf.TensorSpec):
+        return tf.convert_to_tensor(argument, spec.dtype)
+    return [_tensors(*pair) for pair in zip(argument, spec, strict=True)]
 
 
 def traced(

@@ -29,7 +29,7 @@ def _one(encoder):
 
 
 def shared_encoder():
-    return _one(Encoder("dinov2-small"))
+    return _one(Encoder("dinov2-small", precision="auto"))
 
 
 @pytest.fixture(scope="module", autouse=True)

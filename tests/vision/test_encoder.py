@@ -134,7 +134,7 @@ def test_the_graph_is_stock_ops_over_the_listed_variables(encoder):
     ("arguments", "message"),
     [
         (["resnet"], "choose one of siglip2-base"),
-        (["dinov2-small", None, "int4"], "choose one of float32, bfloat16, int8"),
+        (["dinov2-small", None, "int4"], "choose one of auto, float32, bfloat16, int8"),
         (["dinov2-small", None, "int8"], "int8 is for siglip2-base"),
         (["dinov2-small", "weights.h5"], "weights.h5 is not a local file"),
         (["vgg16", "absent.h5"], "absent.h5 is not a local file"),
