@@ -39,9 +39,17 @@ class Keywords(NamedTuple):
 
 
 def expected_words(ensemble: Ensemble, features: Features) -> tf.Tensor:
-    """[B, V]: each word's probability, summed along a greedy caption that no option steers."""
+    """[B, V]: each word's probability, summed along a greedy caption that no option steers.
+
+    It is the mean over the run's first two kinds, as a cautious kind alone leaves much out.
+    """
+    codes = range(len(ensemble.kinds[:2]))
+    return tf.reduce_mean([_expected_in(ensemble, features, code) for code in codes], 0)
+
+
+def _expected_in(ensemble: Ensemble, features: Features, code: int) -> tf.Tensor:
     photos = tf.shape(features.image)[0]
-    step, state, _ = ensemble.start(features, tf.zeros([photos], tf.int32))
+    step, state, _ = ensemble.start(features, tf.fill([photos], code))
 
     def add(tokens: tf.Tensor, state: object, total: tf.Tensor) -> tuple[object, ...]:
         log_probs, state = step(tokens, state)
