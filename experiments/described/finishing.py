@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from experiments.described import verifying
-from experiments.described.sources import HERE, read_rows
+from experiments.described.sources import COCO_KIND, HERE, read_rows
 from experiments.described.widening import widened
 from lil_tf import Captioner, PhotoFeatures
 from lil_tf.models.catalog import get_weights
@@ -26,10 +26,16 @@ from lil_tf.settings import DESCRIPTION_KIND, PLAIN_KIND
 
 # Chosen by reading val photos.
 CONFIGS: dict[str, dict[str, Any]] = {
-    PLAIN_KIND: {"risk_weight": 6.0, "min_length": 4},
-    SHORT: {"risk_weight": 6.0},
-    LONG: {"risk_weight": 6.0},
-    DESCRIPTION_KIND: {"risk_weight": 6.0, "min_confidence": 0.5, "repetition_penalty": 2.0},
+    PLAIN_KIND: {"risk_weight": 16.0, "min_length": 6},
+    SHORT: {"risk_weight": 2.0},
+    LONG: {"risk_weight": 4.0, "repetition_penalty": 2.0},
+    DESCRIPTION_KIND: {
+        "risk_weight": 12.0,
+        "min_confidence": 0.4,
+        "repetition_penalty": 3.0,
+        "no_repeat_ngram": 3,
+    },
+    COCO_KIND: {"risk_weight": 1.0, "min_length": 8, "repetition_penalty": 3.0},
 }
 _FILLER = re.compile(r"\b(is|are) seen (from|close|at)\b|^The view is ")
 

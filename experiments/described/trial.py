@@ -24,9 +24,8 @@ from lil_tf.settings import DESCRIPTION_KIND, PLAIN_KIND
 _SMALL = f"{FIT} --hidden-size 256 --epochs 1 --no-length-classes --averaging 0.99"
 # Photos, seeds and flags. The first is the one that the others are compared with.
 _MODELS = {
-    "lil": (12_000, 3, ""),
-    "no-objects": (12_000, 3, "--objects none --no-object-details"),
-    "all-photos": (None, 1, ""),
+    "lil": (12_000, 2, ""),
+    "no-objects": (12_000, 2, "--objects none --no-object-details"),
     "5000-photos": (5_000, 1, ""),
     "attention": (12_000, 1, "--model attention"),
 }
@@ -67,7 +66,7 @@ class _Judge:
         return Tally(np.array(counts), lambda totals: np.exp(totals[:, 0] / totals[:, 1]) / 100)
 
 
-def _sample(passes: Records, photos: int | None, folder: Path) -> Records:
+def _sample(passes: Records, photos: int, folder: Path) -> Records:
     """Captions and descriptions of so many photos. Each sample holds the smaller ones."""
     if (folder / MANIFEST).exists():
         return Records.open(str(folder))
@@ -98,10 +97,10 @@ def main() -> None:
     flags = parser.parse_args()
     passes, lexicon = Records.open(str(flags.general / "passes")), flags.general / "lexicon.npz"
     scores: dict[str, list[Scores]] = {name: [] for name in _MODELS}
-    for seed in range(3):
+    for seed in range(2):
         for name, (photos, seeds, own) in _MODELS.items():
             if seed < seeds:
-                data = _sample(passes, photos, flags.out / f"records-{photos or 'all'}")
+                data = _sample(passes, photos, flags.out / f"records-{photos}")
                 recipe = f"{_SMALL} --lexicon {lexicon} {own} --seed {seed}"
                 run = trained(data.folder, flags.out / f"{name}-{seed}", recipe)
                 scores[name].append(kept_scores(run, "val", _Judge(data)))
