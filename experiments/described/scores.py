@@ -18,7 +18,7 @@ from lil_tf.settings import DESCRIPTION_KIND, PLAIN_KIND
 
 _BATCH = 64
 _SHARES = "Mean confidence, %", "True, %"
-_BOUNDS = 0, 0.4, 0.5, 0.6, 0.7, 0.8
+_BOUNDS = 0, 0.5, 0.6, 0.7, 0.8  # 0 leaves them as they were written.
 
 
 def print_readings() -> None:
