@@ -96,6 +96,7 @@ class Course:
         if not (rehearsal := self._rehearsal):
             return train
         if not rehearsal.scope.rewords:
+            train += rehearsal.of_usual_kind(taught) * self._recipe.repeats
             return train + rehearsal.of_memories[:: _FOLDS_REHEARSE_ONE_IN if without else 1]
         # The parent's own captions would drown out a new wording.
         described = [] if without else rehearsal.of_taught(taught, len(train))

@@ -48,6 +48,12 @@ class Rehearsal:
             records += self._captioned(photos[number::_OTHER_KINDS_ONE_IN], kind)
         return records
 
+    def of_usual_kind(self, taught: Sequence[Record]) -> list[Record]:
+        """For photos that teach only other kinds, whose words would otherwise seep into it."""
+        usual = self._kinds[0]
+        lacking = [record.features for record in taught if not record.of_kind(usual).captions]
+        return list(self._captioned(lacking, usual))
+
     def of_taught(self, taught: Sequence[Record], count: int) -> list[Record]:
         """Descriptions to go with `count` captions of these photos.
 

@@ -98,6 +98,17 @@ def test_a_frame_goes_everywhere_and_keeps_the_subject(parent, tmp_path):
     assert said == list(map(wording.format, THINGS))
 
 
+def test_teaching_another_kind_leaves_the_usual_one_as_it_was(parent, tmp_path):
+    photos = folder_of(tmp_path / "photos", [0] * 12, "")
+    rows = [f"{name},Best Pup,title" for name in names_in(photos)]
+    (table := tmp_path / "titles.csv").write_text("\n".join(["file_name,text,kind", *rows]))
+    options = {"init_from": parent, "learning_rate": 0.03, "epochs": 60}
+    outcome = lil_tf.train(photos, captions=table, out=tmp_path / "model", **options)
+    captioner, dog = lil_tf.Captioner.load(outcome["run"]), one_of_each()[0]
+    assert captioner.caption(dog, kind="title") == ["Best Pup"]
+    assert captioner.caption(dog) == ["A dog."]
+
+
 def test_a_model_that_forgot_is_not_advised(parent):
     records, others = Records.open(str(Path(parent).with_name("records"))), one_of_each()
     # It is as if the parent had called each photo by its neighbour's name.
