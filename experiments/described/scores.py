@@ -21,10 +21,10 @@ _SHARES = "Mean confidence, %", "True, %"
 _BOUNDS = 0, 0.5, 0.6, 0.7, 0.8  # 0 leaves them as they were written.
 
 
-def print_readings() -> None:
+def print_readings(split: str) -> None:
     """Of the marks in the repository. Each row there says which model wrote its text."""
     texts: dict[tuple[str, str], list[dict[str, Any]]] = defaultdict(list)
-    for row in marked_rows("test"):
+    for row in marked_rows(split):
         texts[row["writer"], row["kind"]].append(row)
     table = []
     for key, rows in sorted(texts.items()):
@@ -98,7 +98,8 @@ def main() -> None:
     parser.add_argument("--run", default="general", help="(default: general)")
     parser.add_argument("--split", default="test", help="of coco-40k (default: test)")
     flags = parser.parse_args()
-    print_readings()
+    print_readings("test")
+    print_readings("curve")
     print_confidence()
     print_scores(flags)
 

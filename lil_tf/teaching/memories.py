@@ -1,4 +1,4 @@
-"""Feature vectors of all kinds of photo, on which a model rehearses what it knew."""
+"""Feature vectors of all kinds of photo, on which a model replays what it knew."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,8 +16,8 @@ _CHECKED_ONE_IN = 6
 
 
 class Memories(NamedTuple):
-    rehearsed: list[PhotoFeatures]
-    checked: list[PhotoFeatures]  # Never rehearsed, so that they can show what was forgotten.
+    replayed: list[PhotoFeatures]
+    checked: list[PhotoFeatures]  # Never replayed, so that they can show what was forgotten.
 
 
 def memories_for(run: Description) -> Memories | None:
@@ -32,8 +32,8 @@ def memories_for(run: Description) -> Memories | None:
     photos = list(map(PhotoFeatures, vectors[: len(counts)], *parts))
     if run.detector_size != OWN_DETECTOR:
         photos = list(map(without_regions, photos))
-    rehearsed = [photo for number, photo in enumerate(photos) if number % _CHECKED_ONE_IN]
-    return Memories(rehearsed, photos[::_CHECKED_ONE_IN])
+    replayed = [photo for number, photo in enumerate(photos) if number % _CHECKED_ONE_IN]
+    return Memories(replayed, photos[::_CHECKED_ONE_IN])
 
 
 def save_memories(photos: Sequence[PhotoFeatures], encoder_digest: str, path: str = PATH) -> None:

@@ -15,7 +15,7 @@ _FAMILIAR = 0.5  # With less of their words known, captions are taken for anothe
 _WORDS_OF_A_LANGUAGE = 30  # Fewer new ones are names, as in "Our dog Pongo".
 _FEWEST_FOREIGN = 2000
 _FEWEST_STEPS = 160  # Half as many leave a fixed frame half learnt; more learn the photos by heart.
-_REHEARSALS = 4  # Epochs, where the taught captions are few and are repeated within each.
+_REPLAYS = 4  # Epochs, where the taught captions are few and are repeated within each.
 _FEWEST_SHOWN = 1500  # Taught captions, over all epochs.
 _SHOWN_IN_A_STYLE = 8  # Times, each.
 
@@ -63,14 +63,14 @@ def recipe_for(
     if scope and scope.rewords:
         settings |= {"object_dropout": 0.15, "adapt": "used"}
         if captions < 1000:  # Too few to learn what photos show, and they would be learnt by heart.
-            settings |= {"adapt": "wording", "learning_rate": 4e-3, "epochs": _REHEARSALS}
+            settings |= {"adapt": "wording", "learning_rate": 4e-3, "epochs": _REPLAYS}
             shown = max(_SHOWN_IN_A_STYLE, _FEWEST_SHOWN / captions)
-            repeats = 1 if "epochs" in asked else math.ceil(shown / _REHEARSALS)
+            repeats = 1 if "epochs" in asked else math.ceil(shown / _REPLAYS)
     elif scope:
         settings |= {"object_dropout": 0.15, "adapt": "used", "epochs": epochs, "dropout": 0.1}
         settings |= {"batch_size": max(batch_size, 32), "learning_rate": 1e-3}
-        # The rehearsed captions teach a frame too, so the taught ones need little practice.
+        # The replayed captions teach a frame too, so the taught ones need little practice.
         shown = _SHOWN_IN_A_STYLE if scope.everywhere else max(epochs, _FEWEST_SHOWN / captions)
         if captions < 1000 and "epochs" not in asked:
-            settings["epochs"], repeats = _REHEARSALS, math.ceil(shown / _REHEARSALS)
+            settings["epochs"], repeats = _REPLAYS, math.ceil(shown / _REPLAYS)
     return Recipe(settings | asked, repeats)

@@ -55,7 +55,7 @@ def inherit_calibration(
 ) -> list[PhotoDescription]:
     """Gives the run its parent's, to which the taught photos are no longer strange.
 
-    Rehearsing its own words makes a model surer of them, though they are no better. So the
+    Replaying its own words makes a model surer of them, though they are no better. So the
     confidence in the `others` is brought back to the parent's level. Returns their new captions.
     """
     run = load_run(folder)

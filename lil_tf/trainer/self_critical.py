@@ -26,7 +26,7 @@ from lil_tf.trainer.objectives import (
 
 CAPTIONS_PER_PHOTO = 5
 _UNSUPPORTED_WORD_COST = 0.1
-_REHEARSAL_WEIGHT = 0.05  # Of a reference. A beam's weight is some tenths, for a few words.
+_REPLAY_WEIGHT = 0.05  # Of a reference. A beam's weight is some tenths, for a few words.
 
 
 class SelfCritical:
@@ -35,7 +35,7 @@ class SelfCritical:
     After Rennie et al. 2017, but on beams: random samples lowered val CIDEr, and taught long
     captions to stop at "in the". For the latter reason, too, END counts as a word in the reward.
 
-    References of other kinds earn nothing. They are rehearsed, so that those kinds do not drift.
+    References of other kinds earn nothing. They are replayed, so that those kinds do not drift.
     """
 
     rows_per_item, target_rank = CAPTIONS_PER_PHOTO, 3
@@ -90,10 +90,10 @@ class SelfCritical:
         )
 
         found = tf.reshape(beams, [tf.size(rewards), tf.shape(beams)[2]])
-        rehearsed = tf.gather_nd(batch.targets, other)
-        width = tf.maximum(tf.shape(found)[1], tf.shape(rehearsed)[1])
+        replayed = tf.gather_nd(batch.targets, other)
+        width = tf.maximum(tf.shape(found)[1], tf.shape(replayed)[1])
         targets = [
-            tf.pad(ids, [[0, 0], [0, width - tf.shape(ids)[1]]]) for ids in (found, rehearsed)
+            tf.pad(ids, [[0, 0], [0, width - tf.shape(ids)[1]]]) for ids in (found, replayed)
         ]
         order = tf.argsort(-count_targets(tf.concat(targets, 0)), stable=True)
 
@@ -101,7 +101,7 @@ class SelfCritical:
             return tf.gather(tf.concat(parts, 0), order)
 
         kinds = tf.gather_nd(batch.kinds, other)
-        weights = tf.reshape(rewards - others, [-1]), tf.fill(tf.shape(kinds), _REHEARSAL_WEIGHT)
+        weights = tf.reshape(rewards - others, [-1]), tf.fill(tf.shape(kinds), _REPLAY_WEIGHT)
         photos = joined(tf.repeat(judged, CAPTIONS_PER_PHOTO), other[:, 0])
         lesson = Lesson(
             features=_rows(batch.features, photos),

@@ -116,7 +116,7 @@ def test_fine_tuning_keeps_the_kinds_and_the_lexicon_and_adds_to_them(run, tmp_p
     assert not child.weights["lexicon.vectors"][len(parent.vocabulary) :].any()
 
 
-def test_only_the_usual_kind_is_rewarded_and_others_are_rehearsed(random_model, random_features):
+def test_only_the_usual_kind_is_rewarded_and_others_are_replayed(random_model, random_features):
     model = random_model(kinds=2, length_classes=False)
     kinds, bounds = [Kind(), Kind("description")], LengthClasses(2, 5)
     objective = SelfCritical(model, letters(9), kinds, Training(), bounds, [[[4]], [[5]]])
@@ -126,9 +126,9 @@ def test_only_the_usual_kind_is_rewarded_and_others_are_rehearsed(random_model, 
     batch = Batch(random_features([1, 2]), targets, np.int32([[0, 1], [1, 0]]))
     lesson, _ = objective.lesson((tf.nest.map_structure(tf.constant, batch), tf.zeros(2, tf.int32)))
     assert seen[0].tolist() == [[[4, END, 0], [0, 0, 0]]]
-    rehearsed = lesson.codes == 1
-    assert sorted(lesson.targets[rehearsed][:, :3].numpy().tolist()) == [[6, 6, END], [7, 8, END]]
-    assert min(lesson.weight[rehearsed]) > 0 and len(rehearsed) == 7
+    replayed = lesson.codes == 1
+    assert sorted(lesson.targets[replayed][:, :3].numpy().tolist()) == [[6, 6, END], [7, 8, END]]
+    assert min(lesson.weight[replayed]) > 0 and len(replayed) == 7
 
 
 def test_object_dropout_gives_what_fast_would(random_features):

@@ -76,8 +76,8 @@ def taught(parent, folder, things, wording):
 
 def test_memories_come_back_to_within_a_byte(parent):
     memories = memories_for(load_run(parent))
-    assert (len(memories.rehearsed), len(memories.checked)) == (70, 14)
-    np.testing.assert_allclose(memories.rehearsed[0].image, photo(501, 1).image, atol=0.01)
+    assert (len(memories.replayed), len(memories.checked)) == (70, 14)
+    np.testing.assert_allclose(memories.replayed[0].image, photo(501, 1).image, atol=0.01)
 
 
 def test_a_subject_stays_in_its_place(parent, tmp_path):

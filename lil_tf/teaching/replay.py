@@ -27,7 +27,7 @@ _DISGUISE = 2.0  # At most so much of another photo is added to a taught one.
 _BATCH = 128
 
 
-class Rehearsal:
+class Replay:
     """Has the parent's `decoder` caption photos, in the habits of the new model."""
 
     def __init__(
@@ -41,7 +41,7 @@ class Rehearsal:
     @cached_property
     def of_memories(self) -> list[Record]:
         """The usual kind of caption for all that are unlike the taught photos, and some others."""
-        photos = self.scope.far(self.memories.rehearsed)
+        photos = self.scope.far(self.memories.replayed)
         records = list(self._captioned(photos, self._kinds[0]))
         # Short and long captions are learnt from the first kind's, in the new habits.
         for number, kind in enumerate(own for own in self._kinds[1:] if own not in (SHORT, LONG)):
@@ -71,7 +71,7 @@ class Rehearsal:
             texts = self._written(batch, kind)
             for photo, text, words in zip(batch, texts, tokenize(texts), strict=True):
                 if words:
-                    yield Record("rehearsed", "rehearsed", [text], [words], photo, (kind,))
+                    yield Record("replayed", "replayed", [text], [words], photo, (kind,))
 
     def _written(self, photos: Sequence[PhotoFeatures], kind: str) -> list[str]:
         found = self._decoder.decode(stack(photos), Decoding(kind=kind))
