@@ -13,7 +13,7 @@ from experiments.described.overlap import References, tokenised
 from experiments.general import FIT
 from experiments.paired import Scores, kept_scores, print_comparison, trained, word_f1
 from lil_tf import Captioner
-from lil_tf.command import Parser
+from lil_tf.command import Parser, whole_number
 from lil_tf.data.derived import write_derived
 from lil_tf.data.pipeline import read_targets
 from lil_tf.data.records import MANIFEST, Record, Records
@@ -22,12 +22,12 @@ from lil_tf.features import stack
 from lil_tf.settings import DESCRIPTION_KIND, PLAIN_KIND
 
 _SMALL = f"{FIT} --hidden-size 256 --epochs 1 --no-length-classes --averaging 0.99"
-# Photos, seeds and flags. The first is the one that the others are compared with.
+# Photos and flags. The first is the one that the others are compared with.
 _MODELS = {
-    "lil": (12_000, 2, ""),
-    "no-objects": (12_000, 2, "--objects none --no-object-details"),
-    "5000-photos": (5_000, 1, ""),
-    "attention": (12_000, 1, "--model attention"),
+    "lil": (12_000, ""),
+    "no-objects": (12_000, "--objects none --no-object-details"),
+    "5000-photos": (5_000, ""),
+    "attention": (12_000, "--model attention"),
 }
 _VAL_PHOTOS = 500
 _BATCH = 64
@@ -94,12 +94,13 @@ def main() -> None:
     add = parser.add_argument
     add("--general", type=Path, default=Path("runs/general"), help="its folder (%(default)s)")
     add("--out", type=Path, default=Path("runs/trial"), help="(%(default)s)")
+    add("--seeds", type=whole_number, default=1, help="of the first two models (%(default)s)")
     flags = parser.parse_args()
     passes, lexicon = Records.open(str(flags.general / "passes")), flags.general / "lexicon.npz"
     scores: dict[str, list[Scores]] = {name: [] for name in _MODELS}
-    for seed in range(2):
-        for name, (photos, seeds, own) in _MODELS.items():
-            if seed < seeds:
+    for seed in range(flags.seeds):
+        for place, (name, (photos, own)) in enumerate(_MODELS.items()):
+            if not seed or place < 2:
                 data = _sample(passes, photos, flags.out / f"records-{photos}")
                 recipe = f"{_SMALL} --lexicon {lexicon} {own} --seed {seed}"
                 run = trained(data.folder, flags.out / f"{name}-{seed}", recipe)

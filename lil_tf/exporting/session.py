@@ -21,7 +21,7 @@ Arrays = Mapping[str, np.ndarray]
 class ModelSession:
     def __init__(self, folder: str) -> None:
         self._folder = folder
-        # A signature is one call, which is optimised as its own configuration says.
+        # A signature is one call, which the runtime optimises by itself.
         config = tf.compat.v1.ConfigProto()
         config.graph_options.rewrite_options.disable_meta_optimizer = True
         config.graph_options.optimizer_options.opt_level = tf.compat.v1.OptimizerOptions.L0
