@@ -82,11 +82,12 @@ def _model_rows(flags: argparse.Namespace, scratch: Path, rates: dict[str, float
 def _photo_rows(flags: argparse.Namespace, scratch: Path, precision: str) -> Iterator[Row]:
     photos = Photos.of(flags.photos, flags.references, flags.count)
     yield from caption_rows(flags, photos, scratch, precision)
-    releases = Releases(flags.release, scratch)
-    if "folders" in flags.rows:
-        yield from releases.folder_rows(photos.paths)
-    if "start-up" in flags.rows:
-        yield from releases.start_up_rows(photos.paths[0], flags.starts)
+    if {"folders", "start-up"} & set(flags.rows):
+        releases = Releases(flags.release, scratch)
+        if "folders" in flags.rows:
+            yield from releases.folder_rows(photos.paths)
+        if "start-up" in flags.rows:
+            yield from releases.start_up_rows(photos.paths[0], flags.starts)
     if "encoder" in flags.rows:
         yield from encoder_rows(photos.paths, precision, flags.peer_python)
     if "serving" in flags.rows:

@@ -16,7 +16,6 @@ from lil_tf.text.vocabulary import UNKNOWN
 
 REMEMBERED = 64  # How many of its latest tokens a caption is reminded of.
 STANDS_OUT = 2.5  # In deviations. Of thousands of words, a few dozen fit a photo this well.
-_FAIR_FIT, _GOOD_FIT = 1.2, 1.8  # Unbounded, the best word would come up in every sentence.
 STANDING_OUT_GATE = 1  # The gate of the second of `Reading.fits`.
 _FITS, _KEY_SIZE = 3, 8
 _INPUT_GAIN = 10.0  # A unit vector's entries are far smaller than the features'.
@@ -63,11 +62,6 @@ class Lexicon(keras.layers.Layer):
         return fit * tf.math.rsqrt(
             tf.reduce_sum(tf.square(fit), 1, True) / tf.maximum(known, 1) + 1e-12
         )
-
-    def misfit(self, images: tf.Tensor) -> tf.Tensor:
-        """[B, V]: below 0 for a word that fits well, and 0 for one with no vector."""
-        known = tf.cast(self.vectors[:, 0] != 0, tf.float32)
-        return known * (_FAIR_FIT - tf.minimum(self.fit(images), _GOOD_FIT))
 
     def best_object_fit(self, features: Features) -> tf.Tensor:
         """[B, V], and 0 at the least."""
