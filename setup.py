@@ -13,7 +13,7 @@ setup(
     python_requires=">=3.11,<3.14",  # TensorFlow 2.21 has no wheel for 3.14.
     packages=find_packages(include=["lil_tf*", "training*", "serving*"]),
     package_data={
-        "lil_tf": ["py.typed", "general/*", "teaching/memories.npz", "vision/patch_head.npz"],
+        "lil_tf": ["py.typed", "general/*", "teaching/replay_buffer.npz", "vision/patch_head.npz"],
         "": ["templates/*", "static/*"],
     },
     install_requires=[
@@ -25,6 +25,7 @@ setup(
         "tensorboard>=2.20,<3",
         "pycocoevalcap>=1.2,<2",
         "numpy>=2,<3",
+        "ml-dtypes<0.7",  # TensorFlow imports it, and 0.7 adds half a second to every start.
         "huggingface-hub>=1,<3",
         "safetensors>=0.5,<1",
         "pillow>=11.3",

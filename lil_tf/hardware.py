@@ -1,6 +1,8 @@
 """How to use this machine: which precision, and how to spread work over its cores."""
 
+import ctypes
 import os
+import platform
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,6 +12,7 @@ from lil_tf.errors import InputError
 
 _NO_YNNPACK = "--xla_cpu_experimental_ynn_fusion_type="
 _FEW_CORES = 4
+_M_ARENA_MAX = -8
 
 
 def has_gpu() -> bool:
@@ -66,6 +69,9 @@ def dedicate_process_to_lanes() -> None:
     """Changes TensorFlow's settings, so it is for commands: the library never calls it."""
     if _NO_YNNPACK not in (flags := os.environ.get("XLA_FLAGS", "")):
         os.environ["XLA_FLAGS"] = f"{_NO_YNNPACK} {flags}".strip()
+    if platform.libc_ver()[0] == "glibc" and count_cores() <= _FEW_CORES:
+        # Batches of changing shapes would leave gaps in a heap for each thread.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     give_each_op_one_core()
 
 

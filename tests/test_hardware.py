@@ -13,7 +13,7 @@ from lil_tf.hardware import dedicate_process_to_lanes
 from lil_tf.trainer.objectives import _loss_and_gradient
 
 dedicate_process_to_lanes()
-inputs = tf.zeros([256, 2500]), tf.zeros([256], tf.int32), tf.ones([256]), 0.1
+inputs = 0.1, tf.zeros([256, 2500]), tf.zeros([256], tf.int32), tf.ones([256])
 print(_loss_and_gradient.experimental_get_compiler_ir(*inputs)("optimized_hlo"))
 """
 PRINTS_WHETHER_FIT_HAS_ONEDNN = """

@@ -14,7 +14,7 @@ import numpy as np
 import tensorflow as tf
 
 from lil_tf import storage
-from lil_tf.data.records import Records, Shard
+from lil_tf.data.records import REPLAYED, Records, Shard
 from lil_tf.features import Features
 from lil_tf.limits import MAX_CAPTION_WORDS
 from lil_tf.settings import PLAIN_KIND
@@ -32,6 +32,7 @@ class Batch(NamedTuple):
     features: Features
     targets: tf.Tensor  # [B, T]: the words, END, then PAD. By photo: [B, references, T]
     kinds: tf.Tensor  # [B]: positions in the run's kinds. By photo: [B, references]
+    replayed: tf.Tensor  # [B] bool
 
 
 class Batches:
@@ -132,7 +133,8 @@ class Batches:
             features = _features(window, tf.gather(photo, rows), self._records.feature_size)
             own = tf.gather(kinds, rows)
             own = own.to_tensor() if self._by_photo else own
-            return Batch(features, tf.gather(targets, rows).to_tensor(), own)
+            names = tf.gather(window["name"].values, tf.gather(photo, rows))
+            return Batch(features, tf.gather(targets, rows).to_tensor(), own, names == REPLAYED)
 
         return tf.data.Dataset.from_tensor_slices(shuffled[skip:]).map(batch)
 
@@ -156,7 +158,7 @@ def read_targets(speller: Speller, captions: tf.Tensor, words: tf.Tensor) -> tf.
 
 def _parse(examples: tf.Tensor) -> dict[str, tf.RaggedTensor]:
     kinds: dict[str, Any] = dict.fromkeys(["image", "objects", "boxes", "scores"], tf.float32)
-    kinds |= {"labels": tf.int64, "captions": tf.string, "words": tf.string, "kinds": tf.string}
+    kinds |= {"labels": tf.int64} | dict.fromkeys(["name", "captions", "words", "kinds"], tf.string)
     fields = {
         name: tf.io.RaggedFeature(kind, row_splits_dtype=tf.int64) for name, kind in kinds.items()
     }

@@ -86,6 +86,7 @@ class PhotosByName:
         self.encoder_used.fetch()
 
     def features(self, names: Sequence[str]) -> Iterator[PhotoFeatures | str]:
+        self._encoding.expect(len(names))
         return self._encoding.each(self.photos[name] for name in names)
 
 

@@ -68,6 +68,7 @@ class Captioner:
         self.lengths = self.decoder.writer.requests.lengths
         self.has_lexicon = self.decoder.ensemble.lexicon is not None
         self._grounder = Grounder(self.decoder)
+        self.expected = 0  # How many photos are to come, where that is known.
 
     @classmethod
     def load(
@@ -111,6 +112,8 @@ class Captioner:
             raise InputError("--objects needs the detector, which --fast skips")
         if batch_size < 1:
             raise InputError(f"batch_size is {batch_size}; it must be at least 1")
+        if isinstance(photos, list | tuple):
+            self.expected = max(self.expected, len(photos))
         return self._stream(_each(photos), decoding, objects, batch_size)
 
     def caption_kinds(
@@ -197,6 +200,7 @@ class Captioner:
             paths.append(os.fspath(photo) if is_path(photo) else None)
             return photo
 
+        self._encoding.expect(self.expected)
         for features in self._encoding.each(map(noted, photos), meanwhile):
             yield paths.popleft(), features
 

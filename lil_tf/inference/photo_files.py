@@ -29,6 +29,7 @@ def outcomes_of(
 ) -> Iterator[Result | str]:
     """Each photo's result, or the reason why it has none. Wrong options are refused at once."""
     options.setdefault("batch_size", 1 if objects else BATCH_SIZE)  # Phrases are slow to come.
+    captioner.expected = len(photos)
     if kinds[1:]:
         texts = captioner.stream_kinds(sources_of(photos), kinds, given, objects=objects, **options)
         keywords = options.get("keywords")

@@ -149,6 +149,6 @@ class Encoder:
         else:
             backbone = listing.detecting_backbone
         path = listing.weights.path(self.weights)
-        return Networks(
-            detector, partial(pkgutil.resolve_name(backbone), path, dtype), listing.width
-        )
+        load = partial(pkgutil.resolve_name(backbone), path, dtype)
+        # The optimiser would take seconds to copy int8's constants about, and fuses nothing there.
+        return Networks(detector, load, listing.width, fuse=self.needs_detr or dtype != tf.int8)

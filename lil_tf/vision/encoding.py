@@ -23,7 +23,8 @@ from lil_tf.vision.pixels import read_pixels
 
 _READ_OP_BY_OP = 3
 # int8 takes long to start. "auto" turns to it once it would have won that time back.
-_INT8_AFTER = {"float32": 50, "bfloat16": 400}
+_INT8_AFTER = {"float32": 20, "bfloat16": 100}
+_INT8_FOR = 32  # A job that is known to have so many photos need load no other precision first.
 
 
 class _Unseen(NamedTuple):
@@ -45,6 +46,11 @@ class Encoding:
         self._cache = FeatureCache(encoder)
         self._batch_size = BATCH_SIZE if has_gpu() else 1
         self._lock, self._in_use = threading.Lock(), encoder
+        self._expected = 0
+
+    def expect(self, photos: int) -> None:
+        """Says how many are to come, by which "auto" chooses its precision."""
+        self._expected = photos
 
     def each(
         self, photos: Iterable[PhotoSource], meanwhile: Callable[[], None] | None = None
@@ -119,7 +125,10 @@ class Encoding:
     def _loaded(self) -> Encoder:
         with self._lock:
             own = self._in_use
-            is_due = own.precision == "auto" and self.computed >= _INT8_AFTER[own.dtype]
+            is_long = not self.computed and self._expected >= _INT8_FOR
+            is_due = own.precision == "auto" and (
+                is_long or self.computed >= _INT8_AFTER[own.dtype]
+            )
             if is_due and not own.obstacle_to_int8():
                 own = self._in_use = replace(own, precision="int8")
             _ = own.networks  # Under the lock, so that they are loaded once.

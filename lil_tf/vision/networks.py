@@ -37,6 +37,7 @@ class Networks:
         load_detector: Callable[[], Detector | WholePhoto] | None,
         load_backbone: Callable[[], Any],
         width: int,
+        fuse: bool = True,
     ) -> None:
         """Both load in the background. With no detector, the backbone finds the objects."""
         self.width, pool = width, ThreadPoolExecutor(2)
@@ -44,7 +45,7 @@ class Networks:
             pool.submit(load) for load in (load_detector, load_backbone) if load
         ]
         pool.shutdown(wait=False)
-        pixels, fused = tf.TensorSpec([None, None, 3], tf.uint8), partial(traced, fuse=True)
+        pixels, fused = tf.TensorSpec([None, None, 3], tf.uint8), partial(traced, fuse=fuse)
         self.pixels = traced(read_pixels, [tf.TensorSpec([], tf.string)])
         self._see = {size: fused(self._through, [[pixels] * size]) for size in (1, BATCH_SIZE)}
         self.encode = fused(self._encode, [tf.TensorSpec([None], tf.string)])

@@ -81,16 +81,17 @@ def test_auto_takes_the_most_exact_features_that_any_precision_made():
 
 
 @pytest.mark.parametrize(
-    ("asked", "instructions", "first", "photos", "later"),
+    ("asked", "instructions", "expected", "first", "photos", "later"),
     [
-        ("auto", {"avx2"}, "float32", 420, None),
-        ("auto", {"avx512_vnni"}, "float32", 50, "int8"),
-        ("auto", {"avx512_vnni", "avx512_bf16"}, "bfloat16", 400, "int8"),
-        ("float32", {"avx512_vnni", "avx512_bf16"}, "float32", 420, None),
+        ("auto", {"avx2"}, 120, "float32", 120, None),
+        ("auto", {"avx512_vnni"}, 0, "float32", 20, "int8"),
+        ("auto", {"avx512_vnni", "avx512_bf16"}, 31, "bfloat16", 100, "int8"),
+        ("auto", {"avx512_vnni", "avx512_bf16"}, 32, "int8", 120, None),
+        ("float32", {"avx512_vnni", "avx512_bf16"}, 120, "float32", 120, None),
     ],
 )
 def test_auto_is_what_the_processor_has_and_turns_to_int8_in_a_long_job(
-    monkeypatch, asked, instructions, first, photos, later
+    monkeypatch, asked, instructions, expected, first, photos, later
 ):
     used = []
 
@@ -104,8 +105,9 @@ def test_auto_is_what_the_processor_has_and_turns_to_int8_in_a_long_job(
     monkeypatch.setattr(Encoder, "networks", property(networks))
     monkeypatch.setattr(hardware, "_usable_instructions", lambda: instructions)
     monkeypatch.setattr("lil_tf.vision.encoding.count_photos_at_once", lambda: 1)
-    list(Encoding(Encoder("siglip2-base", precision=asked)).each([np.zeros((2, 2), "u1")] * 420))
-    assert used == [first] * photos + [later] * (420 - photos)
+    (encoding := Encoding(Encoder("siglip2-base", precision=asked))).expect(expected)
+    list(encoding.each([np.zeros((2, 2), "u1")] * 120))
+    assert used == [first] * photos + [later] * (120 - photos)
 
 
 @pytest.mark.parametrize("place", ["off", "0.png/below-a-file"])
