@@ -16,7 +16,7 @@ from experiments.ship import ship
 from lil_tf.command import Parser
 from lil_tf.data.records import Records
 from lil_tf.models.runs import load_lexicon
-from lil_tf.teaching.memories import save_memories
+from lil_tf.teaching.replay_buffer import save_buffer
 
 PASSES = 4  # Each epoch has every photo so many times.
 PREPARE = "--style sentence --min-count 4"
@@ -56,7 +56,7 @@ def main() -> None:
     if not flags.no_ship:
         ship(str(run))
         replayed = [record.features for record in islice(records.read("train"), _REPLAYED)]
-        save_memories(replayed, records.encoder_digest or "")
+        save_buffer(replayed, records.encoder_digest or "")
 
 
 if __name__ == "__main__":

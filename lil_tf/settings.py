@@ -112,6 +112,9 @@ class Training(_Checked):
     batch_size: int = _setting(128, "captions in a step, over all workers", low=1, high=65536)
     optimizer: str = _setting("adam", "Adam, or SGD with momentum", choices=("adam", "sgd"))
     learning_rate: float = _setting(2e-3, "peak of the warm-up and cosine schedule", low=0)
+    adam_epsilon: float = _setting(
+        1e-8, "smaller gradients move their weights only in proportion", low=1e-12
+    )
     weight_decay: float = _setting(0.0, "decoupled for Adam; the L2 term for SGD", low=0)
     dropout: float = _setting(0.5, "dropout before the softmax", low=0, high=0.95)
     input_dropout: float = _setting(0.25, "dropout on features and words", low=0, high=0.95)
@@ -124,11 +127,6 @@ class Training(_Checked):
     )
     self_critical_epochs: int = _setting(0, "passes of a second stage that raises CIDEr", low=0)
     self_critical_rate: float = _setting(1e-4, "peak learning rate of that stage", low=0)
-    adapt: str = _setting(
-        "all",
-        "with --init-from: all weights, all but those of unused words, or only those of wording",
-        choices=("all", "used", "wording"),
-    )
     seed: int = _setting(0, "fixes weights, batch order and dropout", low=0, high=2**31 - 1)
     repetition_penalty: float | None = _setting(
         None, "the default of this run's searches", kind=float, low=1, high=1000
@@ -204,7 +202,9 @@ PRESETS: dict[str, dict[str, Any]] = {
         "averaging": 0.0,
     },
 }
-FINE_TUNING = {"learning_rate": 5e-4}
+# Adam makes a full step of any steady gradient above its epsilon. With the usual one, words that
+# the new captions never use would soon be out of reach, and rare ones would be learnt by heart.
+FINE_TUNING = {"learning_rate": 1e-3, "adam_epsilon": 3e-4}
 
 
 def flag_of(name: str) -> str:

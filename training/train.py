@@ -36,8 +36,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         choices=SCOPES,
         help="whether it is for photos like these, or for all (default: by how they vary)",
     )
-    add("--epochs", type=whole_number, metavar="N", help="(default: what suits the data)")
-    add("--learning-rate", type=float, metavar="X", help="(default: what suits the data)")
+    add("--epochs", type=whole_number, metavar="N", help="(default: 4)")
+    add("--learning-rate", type=float, metavar="X", help="(default: 0.001)")
     add_encoder_weights_flag(parser)
     add_precision_flag(parser)
     add = add_teacher_flags(parser).add_argument
@@ -56,7 +56,11 @@ def _train(flags: argparse.Namespace) -> int:
     from lil_tf.hardware import dedicate_process_to_lanes
 
     dedicate_process_to_lanes()
-    outcome = lil_tf.train(**given(flags))
+    try:
+        outcome = lil_tf.train(**given(flags))
+    except KeyboardInterrupt:
+        print("To go on, run the same command. What is done so far is kept.", file=sys.stderr)
+        raise
     print(outcome["summary"])
     return 1 if outcome["verdict"] == "worse" else 0
 

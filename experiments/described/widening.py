@@ -11,7 +11,7 @@ import numpy as np
 from lil_tf.models.catalog import Weights
 from lil_tf.models.runs import Description
 from lil_tf.models.word_vectors import WordVectors
-from lil_tf.trainer.paces import WORD_AXES
+from lil_tf.trainer.beginning import WORD_AXES
 
 _NEIGHBOURS = 16
 _COMMON_WORDS = 1500  # These have habits of their own, which a neighbour must not take on.

@@ -21,7 +21,7 @@ from lil_tf.locks import exclusive
 from lil_tf.models.runs import load_run
 from lil_tf.settings import DEFAULT_RUN, SCOPES, PathLike, Training, from_keywords, listed
 from lil_tf.teacher.gains import gains_of
-from lil_tf.teacher.lesson import Lesson
+from lil_tf.teacher.labelling import Labelling
 from lil_tf.teacher.options import TEACHER_PHOTOS, TeacherOptions
 from lil_tf.teaching.course import Course
 from lil_tf.teaching.home import Home
@@ -52,7 +52,7 @@ def train(
 ) -> dict[str, Any]:
     """Teaches a model these photos' captions, and compares it with how it was on held-out photos.
 
-    `settings` are flags of training, such as epochs=10, in place of those that suit the data.
+    `settings` are flags of training, such as epochs=10, in place of the recipe's.
     Returns the model's folder as "run", the "verdict" ("better", "worse", "no better" or "too few
     photos"), CIDEr "before" and "after", how many photos were "held_out" and "encoded", "examples",
     the share of other photos whose subject is "kept" (None if that is not known),
@@ -81,7 +81,7 @@ def train(
         photo_column, listed(caption_column), split_column, whole_sidecars, allow_drafts
     )
     count = TEACHER_PHOTOS if teacher_photos is None else teacher_photos
-    teacher = Lesson(asking, source, length or "any", count) if asking else None
+    teacher = Labelling(asking, source, length or "any", count) if asking else None
     try:
         entries, skipped = captions_of(captions, encoding, columns, source.names, photos)
     except NoCaptions:
@@ -101,18 +101,18 @@ def train(
         )
         records = Records.open(home.records)
         course = Course(records, parent, foreign, scope, settings)
-        lesson = home.lesson_of(records, parent, course.settings)
-        if checks := home.checks_of(lesson):
+        digest = home.digest_of(records, parent, course.settings)
+        if checks := home.checks_of(digest):
             found = judge(records, course.parent, home.folder, home.previous, Checks(**checks))
             place = home.folder
         else:
-            taught = course.teach(fit, workshop := home.workshop(lesson))
+            taught = course.teach(fit, workshop := home.workshop(digest))
             found = judge(records, course.parent, workshop, home.folder, taught)
             if found.outcome["verdict"] == "worse":
-                home.reject(lesson)
+                home.reject(digest)
                 place = home.rejected
             else:
-                home.adopt(lesson, taught._asdict())
+                home.adopt(digest, taught._asdict())
                 place = home.folder
         lines = [prepared, "", *found.lines]
         if teacher:

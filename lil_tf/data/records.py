@@ -21,6 +21,10 @@ _FORMAT = "lil-tf records"
 _VERSION = 4
 
 
+# The name of a record whose captions are the parent's own. Training keeps to its odds there.
+REPLAYED = "<replayed>"
+
+
 class Record(NamedTuple):
     name: str  # The photo's path below the photo folder, with forward slashes.
     image_id: int | str  # COCO's number where there is one, else the name.

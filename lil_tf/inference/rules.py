@@ -24,6 +24,8 @@ class Drafts(NamedTuple):
     options: Options  # With the kind's defaults filled in.
     prefix: tf.Tensor  # [N, P]: ids, then at least one PAD
     banned: tf.Tensor  # [N, W]: ids, then PAD
+    sure_end: tf.Tensor  # [N]: see `Kind`
+    last_word: tf.Tensor  # [N]: or PAD
 
 
 Rule = Callable[[tf.Tensor, Drafts], tf.Tensor]
@@ -91,8 +93,21 @@ def keep_to_the_length(log_probs: tf.Tensor, drafts: Drafts) -> tf.Tensor:
     full = tf.cast(drafts.word_count >= options.max_length, tf.int32)
     log_probs += tf.gather(_costs(np.array([np.ones_like(going_on), ~going_on])), full)
     word_left = tf.reduce_max(log_probs + _costs(vocabulary.is_word), axis=1) > IMPOSSIBLE / 2
-    short = (drafts.word_count < options.min_length) & word_left
+    sure = (tf.exp(log_probs[:, END]) > drafts.sure_end) & (drafts.word_count > 0)
+    short = (drafts.word_count < options.min_length) & word_left & ~sure
     return _without(log_probs, tf.fill([tf.size(short), 1], END), short[:, None])
+
+
+def end_with_the_last_word(log_probs: tf.Tensor, drafts: Drafts) -> tf.Tensor:
+    """On an unfamiliar photo, a model may drop an ending that it knows from few captions."""
+    last = drafts.last_word
+
+    def wait() -> tf.Tensor:
+        early = (last != PAD) & (_words_only(drafts)[:, -1] != last)
+        early &= tf.gather(log_probs, last, batch_dims=1) > IMPOSSIBLE / 2  # It may yet come.
+        return _without(log_probs, tf.fill([tf.size(early), 1], END), early[:, None])
+
+    return tf.cond(tf.reduce_any(last != PAD), wait, lambda: log_probs)
 
 
 def begin_with_the_prefix(log_probs: tf.Tensor, drafts: Drafts) -> tf.Tensor:
@@ -113,6 +128,7 @@ RULES: list[Rule] = [
     penalise_repeats,
     forbid_repeated_ngrams,
     keep_to_the_length,
+    end_with_the_last_word,
     begin_with_the_prefix,
 ]
 

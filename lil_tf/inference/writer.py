@@ -56,7 +56,8 @@ class Writer:
         prefix, banned = self._prefix(options), self._banned(options)
         request = self.requests.of(options, self.count_words(prefix))
         step, state, assess = self.ensemble.start(features, request.codes)
-        asked = request.options, prefix, banned
+        forced = _prefix_or_opening(prefix, request.opening, banned)
+        asked = request.options, forced, banned, request.sure_end, request.last_word
 
         def apply_rules(log_probs: tf.Tensor, tokens: tf.Tensor, photo: tf.Tensor) -> tf.Tensor:
             own = tf.nest.map_structure(lambda part: tf.gather(part, photo), asked)
@@ -116,6 +117,15 @@ class Writer:
         article = ((ids == a) | (ids == an)) & tf.gather(self.vocabulary.is_content, following)
         mended = article & chosen & tf.gather(agreeing, codes)[:, None, None]
         return found._replace(ids=tf.where(mended, tf.gather(fitting, following), ids))
+
+
+def _prefix_or_opening(prefix: tf.Tensor, opening: tf.Tensor, banned: tf.Tensor) -> tf.Tensor:
+    """Each [B, ...], ending in PAD. A kind's opening gives way to a prefix, and to a ban."""
+    clashes = (opening[:, :, None] == banned[:, None]) & (banned[:, None] != PAD)
+    overruled = (prefix[:, 0] != PAD) | tf.reduce_any(clashes, [1, 2])
+    opening = tf.where(overruled[:, None], PAD, opening)
+    widths = [[0, 0], [0, tf.shape(opening)[1]]], [[0, 0], [0, tf.shape(prefix)[1]]]
+    return tf.pad(prefix, widths[0]) + tf.pad(opening, widths[1])
 
 
 def _padded(ids: tf.RaggedTensor) -> tf.Tensor:

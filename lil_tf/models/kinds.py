@@ -20,6 +20,9 @@ class Kind:
     min_length: int = 0
     no_repeat_ngram: int = 0
     repetition_penalty: float = 1.0
+    sure_end: float = 1.0  # Where the end is likelier than this, `min_length` does not hold.
+    opening: str = ""  # Tokens, joined by spaces, with which every caption begins,
+    last_word: str = ""  # and the word with which it ends.
     articles_agree: bool = False  # In English: "a" or "an" is made to suit the next word.
     risk_weight: float = 0.0  # How much the verifier counts beside the model's own probability.
     min_confidence: float = 0.0  # After the first, a sentence with less is left out.

@@ -16,7 +16,6 @@ from lil_tf.text.vocabulary import UNKNOWN
 
 REMEMBERED = 64  # How many of its latest tokens a caption is reminded of.
 STANDS_OUT = 2.5  # In deviations. Of thousands of words, a few dozen fit a photo this well.
-STANDING_OUT_GATE = 1  # The gate of the second of `Reading.fits`.
 _FITS, _KEY_SIZE = 3, 8
 _INPUT_GAIN = 10.0  # A unit vector's entries are far smaller than the features'.
 _GATE_GAIN = 0.25  # A gate moves every word at once, so it must learn more slowly than they.

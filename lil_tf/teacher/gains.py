@@ -14,7 +14,6 @@ from lil_tf.evaluation.comparison import compare
 from lil_tf.evaluation.matching import match
 from lil_tf.evaluation.references import References, ScoredPhoto
 from lil_tf.inference.captioner import Captioner
-from lil_tf.teacher.choosing import nearest
 from lil_tf.vision.contents import read_content
 
 _FEWEST = 10  # Held-out photos, and taught ones.
@@ -72,8 +71,10 @@ def gains_of(
 
 def _copied(known: Sequence[Record], photos: Sequence[Record]) -> list[str]:
     """It stands in for a second student, who would take half as long again to train."""
-    vectors = (np.stack([record.features.image for record in own]) for own in (photos, known))
-    return [known[row].captions[0] for row in nearest(*vectors)]
+    new, old = (np.stack([record.features.image for record in own]) for own in (photos, known))
+    new, old = new - old.mean(0), old - old.mean(0)
+    likeness = new @ old.T / np.linalg.norm(old, axis=1).clip(1e-9)
+    return [known[row].captions[0] for row in likeness.argmax(1)]
 
 
 def _seconds_of(student: Captioner, source: PhotosByName, names: Sequence[str], kind: str) -> float:

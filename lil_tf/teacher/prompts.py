@@ -6,21 +6,14 @@ from lil_tf.captions.text_file import read_text
 from lil_tf.errors import InputError
 from lil_tf.settings import DESCRIPTION_KIND, PLAIN_KIND, PathLike
 
-_SUBJECT = "the subject, its plainest attribute, and what it does or where it is"
-_RULES = (
-    "Say only what anyone would confirm at a glance. If unsure, use a wider word or leave it out. "
-    "Use common words and the present tense. Give no mood, guess, left or right, name of a person "
-    'or brand, or text that is written in the photo. Never begin with "The image shows". If it is '
-    "not a color photo, name the medium first. Answer with the text alone."
-)
+# Given all the rules that `general`'s text was written to, SmolVLM-500M answers in one word.
+_RULES = "Leave out moods, guesses, names and anything unclear."
 _BY_LENGTH = {
-    "short": "Caption this photo in one sentence of 4 to 7 words that names the subject.",
-    "any": f"Caption this photo in one sentence of 7 to 14 words that names {_SUBJECT}.",
-    "long": f"Caption this photo in one sentence of 15 to 22 words that names {_SUBJECT}, and the "
-    "largest other things.",
-    "paragraph": "Describe this photo in three to five simple sentences, 28 to 50 words in all. "
-    f"The first names {_SUBJECT}. Then say how the subject looks, then what else is plain to see, "
-    "and last the background.",
+    "short": "Describe this photo in one complete sentence of 4 to 7 words.",
+    "any": "Describe this photo in one complete sentence of 7 to 14 words.",
+    "long": "Describe this photo in one complete sentence of 15 to 22 words.",
+    "paragraph": "Describe this photo in three to five simple sentences, 28 to 50 words in all: "
+    "first its subject, then how that looks, and last what is around it.",
 }
 
 

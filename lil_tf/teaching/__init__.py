@@ -1,1 +1,1 @@
-"""What `train` adds to prepare and fit: settings that suit the data, a folder, and a verdict."""
+"""What `train` adds to prepare and fit: a recipe with replay, a folder, and a verdict."""

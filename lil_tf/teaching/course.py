@@ -7,24 +7,26 @@ from functools import cached_property
 from typing import Any
 
 from lil_tf import storage
+from lil_tf.data.derived import write_derived
+from lil_tf.data.plan import digest
 from lil_tf.data.records import Record, Records
+from lil_tf.data.splits import held_out
 from lil_tf.inference.captioner import Captioner
-from lil_tf.models.kinds import LONG, SHORT, Kind
 from lil_tf.models.runs import Description, Run, load_run
-from lil_tf.settings import PLAIN_KIND
 from lil_tf.teaching.folds import folds_of
+from lil_tf.teaching.generation import searched
 from lil_tf.teaching.home import copy_run
-from lil_tf.teaching.memories import memories_for
-from lil_tf.teaching.recipe import recipe_for
-from lil_tf.teaching.replay import Replay, disguised, write_lesson
+from lil_tf.teaching.recipe import SETTINGS, epoch_of
+from lil_tf.teaching.replay import Replay
+from lil_tf.teaching.replay_buffer import buffer_for
 from lil_tf.teaching.retention import inherit_calibration, said_of, share_kept
-from lil_tf.teaching.scope import Scope
 from lil_tf.teaching.verdict import Checks, results_of
 from lil_tf.text.words import tokenize
 from lil_tf.trainer.validation import calibrate_on_test
 
 _log = logging.getLogger("lil_tf")
 _FOLDS_REPLAY_ONE_IN = 4
+_VAL_SHARE, _FEWEST_VAL, _MOST_VAL = 0.08, 20, 200
 
 
 class Course:
@@ -40,18 +42,16 @@ class Course:
     ) -> None:
         self.parent = Captioner([parent])
         self._records, self._run = records, parent
-        memories = memories_for(parent)
-        reach = memories and Scope.of(self._taught, parent, memories.replayed, scope)
-        self._replay = None
-        # With a new language for all photos, the old one is to be forgotten.
-        if memories and reach and not (foreign and reach.everywhere):
-            _log.info(reach.explanation)
-            self._replay = Replay(records, parent, self.parent.decoder, reach, memories)
-            # A subject's new words may be a list of species, and no other language.
-            self._recipe = recipe_for(records, False, reach, asked)
-        else:
-            self._recipe = recipe_for(records, foreign, None, asked)
-        self.settings = self._recipe.settings | ({"scope": scope} if memories else {})
+        self._replay, buffer = None, buffer_for(parent)
+        if buffer:
+            words, decoder = records.vocabulary, self.parent.decoder
+            replay = Replay(self._taught, words, parent, decoder, buffer, scope)
+            # With a new language for all photos, the old one is to be forgotten.
+            if not (foreign and replay.everywhere):
+                _log.info(replay.explanation)
+                self._replay = replay
+        self._settings = SETTINGS | {name: own for name, own in asked.items() if own is not None}
+        self.settings = self._settings | {"scope": scope}
 
     def teach(self, fit: Callable[..., object], folder: str) -> Checks:
         """Leaves a run in `folder`. `fit` is `lil_tf.fit`, which resumes."""
@@ -70,42 +70,40 @@ class Course:
 
     def _fit(self, fit: Callable[..., object], folder: str, without: Sequence[Record] = ()) -> None:
         """The run is fitted apart, so that a resumed one is not changed twice."""
-        data, settings = self._records, self._recipe.settings
-        if self._replay or without:
-            vocabulary = (self._replay or data).vocabulary
-            data, train = replace(data, vocabulary=vocabulary), self._train_split(without)
-            data = write_lesson(data, train, storage.join(folder, "records"))
-        fitted = storage.join(folder, "fitted")
-        fit(data=data.folder, out=fitted, init_from=self._run.folder, **settings)
+        splits, fitted = self._splits(without), storage.join(folder, "fitted")
+        data = replace(self._records, vocabulary=(self._replay or self._records).vocabulary)
+        texts = (record.captions for record in splits["train"])
+        data = write_derived(data, splits, storage.join(folder, "records"), *texts)
+        fit(data=data.folder, out=fitted, init_from=self._run.folder, **self._settings)
         copy_run(fitted, folder)
         run = Description.load(folder)
-        replace(run, kinds=tuple(map(self._searched, run.kinds))).save(folder)
+        for_all = not self._replay or self._replay.everywhere
+        known = self._run.kinds, self._taught, run.vocabulary, for_all
+        kinds = (searched(kind, *known) for kind in run.kinds)
+        replace(run, kinds=tuple(kinds)).save(folder)
 
-    def _searched(self, kind: Kind) -> Kind:
-        """A kind that was only replayed is still the parent's, and keeps its generation config."""
-        source = PLAIN_KIND if kind.name in (SHORT, LONG) else kind.name
-        if not self._replay or any(record.of_kind(source).captions for record in self._taught):
-            return kind
-        return next((own for own in self._run.kinds if own.name == kind.name), kind)
-
-    def _train_split(self, without: Sequence[Record]) -> list[Record]:
-        """A fold is judged only on photos like the taught ones, so it need replay little."""
-        left_out = {record.name for record in without}
+    def _splits(self, without: Sequence[Record]) -> dict[str, list[Record]]:
+        """Training keeps its best model on val: the user's or some taught photos, and replayed."""
+        if "val" in self._records.splits:
+            val = list(self._records.read("val"))
+        else:
+            val = _for_val(self._taught)
+        left_out = {record.name for record in (*val, *without)}
         taught = [record for record in self._taught if record.name not in left_out]
-        train = taught * self._recipe.repeats
-        if not (replay := self._replay):
-            return train
-        if not replay.scope.rewords:
-            train += replay.of_usual_kind(taught) * self._recipe.repeats
-            return train + replay.of_memories[:: _FOLDS_REPLAY_ONE_IN if without else 1]
-        # The parent's own captions would drown out a new wording.
-        described = [] if without else replay.of_taught(taught, len(train))
-        return disguised(train + described, replay.memories.replayed)
+        replayed = []
+        if replay := self._replay:
+            # A fold is judged only on photos like the taught ones, so it need replay little.
+            some = slice(None, None, _FOLDS_REPLAY_ONE_IN if without else 1)
+            replayed = replay.train[some] + epoch_of(replay.of_taught(taught), [])
+            taught += replay.framed[some]
+            if len(val) >= _FEWEST_VAL:  # As many of each, so that neither outweighs the other.
+                val += replay.val[:: max(len(replay.val) // len(val), 1)]
+        return {"train": epoch_of(taught, replayed)} | ({"val": val} if val else {})
 
     def _calibrate(self, folder: str) -> tuple[float | None, int]:
         """Returns the share of other photos whose subject is kept, and their number."""
         replay = self._replay
-        others = replay.scope.far(replay.memories.checked) if replay else []
+        others = replay.test if replay else []
         before, calibration = said_of(self.parent, others), self._run.calibration
         if others and calibration:
             words = self._subject_words([found.caption for found in before])
@@ -117,9 +115,17 @@ class Course:
 
     def _subject_words(self, of_others: list[str]) -> set[str]:
         """The taught words that the parent says neither of these photos nor of any others."""
-        if not self._replay or self._replay.scope.everywhere:
+        if not self._replay or self._replay.everywhere:
             return set()
         said = [found.caption for found in said_of(self.parent, [r.features for r in self._taught])]
-        usual = [words for record in self._replay.of_memories for words in record.words]
+        usual = [words for record in self._replay.train for words in record.words]
         taught = {word for record in self._taught for words in record.words for word in words}
         return taught.difference(*usual, *tokenize(said + of_others))
+
+
+def _for_val(taught: Sequence[Record]) -> list[Record]:
+    """None, where too few could be spared to choose by. Copies go together."""
+    contents = [digest([record.features.image.tobytes().hex()]) for record in taught]
+    chosen = held_out(contents, min(_VAL_SHARE, _MOST_VAL / len(taught)), 0)
+    val = [record for record, own in zip(taught, contents, strict=True) if own in chosen]
+    return val if _FEWEST_VAL <= len(val) < len(taught) / 2 else []

@@ -55,43 +55,43 @@ class Home:
             self._mark(None)
 
     @staticmethod
-    def lesson_of(records: Records, parent: Run, settings: dict[str, object]) -> str:
+    def digest_of(records: Records, parent: Run, settings: dict[str, object]) -> str:
         """A digest of all that decides the model."""
         start = weights_digest(get_weights(parent.model))
         written = repr((records.vocabulary.style, sorted(settings.items())))
         return digest([records.source, start, written])
 
-    def checks_of(self, lesson: str) -> dict[str, Any] | None:
-        """What was found when the folder's model was taught, if it was taught this lesson."""
+    def checks_of(self, key: str) -> dict[str, Any] | None:
+        """What was found when the folder's model was taught, if it was taught in that way."""
         mark = self._read_mark()
-        holds = mark.get("lesson") == lesson and storage.exists(self._path(WEIGHTS))
+        holds = mark.get("lesson") == key and storage.exists(self._path(WEIGHTS))
         return mark.get("checks") if holds else None
 
-    def workshop(self, lesson: str) -> str:
-        return storage.join(self._path(_WORKSHOPS), lesson)
+    def workshop(self, key: str) -> str:
+        return storage.join(self._path(_WORKSHOPS), key)
 
-    def adopt(self, lesson: str, checks: dict[str, Any]) -> None:
+    def adopt(self, key: str, checks: dict[str, Any]) -> None:
         """Puts the workshop's model in place. The one that it replaces becomes `previous`."""
         if self._read_mark().get("lesson") and storage.exists(self._path(WEIGHTS)):
             copy_run(self.folder, self.previous)
         self._mark(None)  # A folder that is half replaced must not become `previous`.
-        copy_run(self.workshop(lesson), self.folder)
-        self._mark(lesson, checks)
+        copy_run(self.workshop(key), self.folder)
+        self._mark(key, checks)
         storage.delete_folder(self.rejected)
         storage.delete_folder(self.report)
         storage.delete_folder(self._path(_WORKSHOPS))
 
-    def reject(self, lesson: str) -> None:
+    def reject(self, key: str) -> None:
         """Sets the workshop's model aside, and leaves the folder's own and `previous` alone."""
         storage.delete_folder(self.rejected)
-        copy_run(self.workshop(lesson), self.rejected)
+        copy_run(self.workshop(key), self.rejected)
         storage.delete_folder(self._path(_WORKSHOPS))
 
     def _read_mark(self) -> dict[str, Any]:
         return storage.read_versioned(self._path(_MARK), _FORMAT, 1)
 
-    def _mark(self, lesson: str | None, checks: dict[str, Any] | None = None) -> None:
-        mark = {"format": _FORMAT, "version": 1, "lesson": lesson, "checks": checks}
+    def _mark(self, key: str | None, checks: dict[str, Any] | None = None) -> None:
+        mark = {"format": _FORMAT, "version": 1, "lesson": key, "checks": checks}
         storage.write_json(self._path(_MARK), mark)
 
     def _path(self, name: str) -> str:

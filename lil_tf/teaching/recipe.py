@@ -1,28 +1,44 @@
-"""Fine-tuning settings for so many captions. docs/training.md says what they achieve."""
+"""The one way in which `train` fine-tunes. docs/training.md says what it achieves."""
 
 import logging
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
+
+import numpy as np
 
 from lil_tf.data.plan import PlannedPhoto
-from lil_tf.data.records import Records
+from lil_tf.data.records import Record
 from lil_tf.data.word_counts import count_words, coverage
 from lil_tf.models.runs import Run
-from lil_tf.teaching.scope import Scope
 
+SETTINGS: dict[str, Any] = {
+    "epochs": 4,
+    "batch_size": 32,
+    "learning_rate": 1e-3,
+    "label_smoothing": 0.0,  # With any, a search would rather leave out a long frame.
+    "dropout": 0.3,
+    "input_dropout": 0.2,
+    "object_dropout": 0.1,
+}
+_LEAST_SHARE = 0.25  # Of an epoch, for the taught captions and for the replayed ones.
+_FEWEST_IN_AN_EPOCH = 400
 _FAMILIAR = 0.5  # With less of their words known, captions are taken for another language.
 _WORDS_OF_A_LANGUAGE = 30  # Fewer new ones are names, as in "Our dog Pongo".
 _FEWEST_FOREIGN = 2000
-_FEWEST_STEPS = 160  # Half as many leave a fixed frame half learnt; more learn the photos by heart.
-_REPLAYS = 4  # Epochs, where the taught captions are few and are repeated within each.
-_FEWEST_SHOWN = 1500  # Taught captions, over all epochs.
-_SHOWN_IN_A_STYLE = 8  # Times, each.
 
 
-class Recipe(NamedTuple):
-    settings: dict[str, Any]
-    repeats: int = 1  # Of each taught caption, in an epoch.
+def epoch_of(taught: Sequence[Record], replayed: Sequence[Record]) -> list[Record]:
+    """Both, shuffled. Whichever has few captions is repeated."""
+    counts = [sum(len(record.captions) for record in own) for own in (taught, replayed)]
+    least = max(max(counts) * _LEAST_SHARE / (1 - _LEAST_SHARE), _FEWEST_IN_AN_EPOCH)
+    records = [
+        record
+        for own, count in zip((taught, replayed), counts, strict=True)
+        for record in own
+        for _ in range(math.ceil(least / count))
+    ]
+    return [records[index] for index in np.random.default_rng(0).permutation(len(records))]
 
 
 def min_count_for(photos: Sequence[PlannedPhoto]) -> int:
@@ -43,34 +59,3 @@ def is_foreign(photos: Sequence[PlannedPhoto], parent: Run) -> bool:
             f"another language. That takes thousands of captions, and here are {captions:,}."
         )
     return foreign
-
-
-def recipe_for(
-    records: Records, foreign: bool, scope: Scope | None, asked: dict[str, Any]
-) -> Recipe:
-    """`scope` is None if the parent has no memories, or the language is new."""
-    captions = sum(shard.captions for shard in records.shards("train"))
-    batch_size = 16 if captions < 1000 else 32 if captions < 4000 else 128
-    epochs = (12 if captions < 1000 else 8 if captions < 10_000 else 6) * (2 if foreign else 1)
-    settings: dict[str, Any] = {
-        "batch_size": batch_size,
-        "epochs": max(epochs, math.ceil(_FEWEST_STEPS / math.ceil(captions / batch_size))),
-        "learning_rate": 4e-3 if foreign else 2e-3,
-        "dropout": 0.3,
-        "repetition_penalty": 1.0 if foreign else None,
-    }
-    repeats, asked = 1, {name: value for name, value in asked.items() if value is not None}
-    if scope and scope.rewords:
-        settings |= {"object_dropout": 0.15, "adapt": "used"}
-        if captions < 1000:  # Too few to learn what photos show, and they would be learnt by heart.
-            settings |= {"adapt": "wording", "learning_rate": 4e-3, "epochs": _REPLAYS}
-            shown = max(_SHOWN_IN_A_STYLE, _FEWEST_SHOWN / captions)
-            repeats = 1 if "epochs" in asked else math.ceil(shown / _REPLAYS)
-    elif scope:
-        settings |= {"object_dropout": 0.15, "adapt": "used", "epochs": epochs, "dropout": 0.1}
-        settings |= {"batch_size": max(batch_size, 32), "learning_rate": 1e-3}
-        # The replayed captions teach a frame too, so the taught ones need little practice.
-        shown = _SHOWN_IN_A_STYLE if scope.everywhere else max(epochs, _FEWEST_SHOWN / captions)
-        if captions < 1000 and "epochs" not in asked:
-            settings["epochs"], repeats = _REPLAYS, math.ceil(shown / _REPLAYS)
-    return Recipe(settings | asked, repeats)

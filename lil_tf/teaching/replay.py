@@ -1,112 +1,159 @@
-"""What a lesson's records hold: the taught captions, and what the parent must not forget."""
+"""The parent's own captions, which are learnt again beside the taught ones so that they stay."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress, cycle
 
 import numpy as np
 import tensorflow as tf
 
-from lil_tf.data.derived import write_derived
-from lil_tf.data.records import Record, Records
+from lil_tf.data.records import REPLAYED, Record
 from lil_tf.features import PhotoFeatures, stack
 from lil_tf.inference.decoder import Decoder
 from lil_tf.models.kinds import LONG, SHORT
 from lil_tf.models.runs import Run
-from lil_tf.settings import DESCRIPTION_KIND, Decoding
-from lil_tf.teaching.memories import Memories
-from lil_tf.teaching.scope import Scope
+from lil_tf.settings import Decoding
+from lil_tf.teaching.frame import Frame
+from lil_tf.teaching.replay_buffer import Buffer
 from lil_tf.text.spelling import Speller
-from lil_tf.text.style import LOWER
 from lil_tf.text.vocabulary import Vocabulary
 from lil_tf.text.words import STOPS, tokenize
 
-_OTHER_KINDS_ONE_IN = 12
-_DESCRIBED_ONE_IN = 6  # Of a rewording lesson's captions.
-_DISGUISE = 2.0  # At most so much of another photo is added to a taught one.
+_ORIGINAL = "original"  # The kind for the parent's captions, if all of its own are taught anew.
+_NEAR = 0.55  # A cosine, between directions from the mean photo.
+_ALIKE = 0.3  # Photos of everyday life lead by about 0.15, and those of a subject by 0.5 or more.
+_USUAL_ODDS = 6  # Of the usual kind, against each other.
+_MOST_TAUGHT = 200  # Photos, that are replayed too.
+_FRAMED, _FRAMED_FOR_A_CAPTION = 800, 4  # So 200 captions need none.
 _BATCH = 128
 
 
 class Replay:
-    """Has the parent's `decoder` caption photos, in the habits of the new model."""
+    """`decoder` is the parent's. `scope` is the user's, or None."""
 
     def __init__(
-        self, taught: Records, parent: Run, decoder: Decoder, scope: Scope, memories: Memories
+        self,
+        taught: Sequence[Record],
+        words: Vocabulary,
+        parent: Run,
+        decoder: Decoder,
+        buffer: Buffer,
+        scope: str | None,
     ) -> None:
-        self.vocabulary = _vocabulary(taught.vocabulary, parent.vocabulary, scope)
-        self._decoder, self.scope, self.memories = decoder, scope, memories
-        self._kinds = [kind.name for kind in parent.kinds]
+        self._decoder, self._buffer = decoder, buffer
+        # Short and long captions are learnt from the first kind's, in the new habits.
+        self._kinds = [kind.name for kind in parent.kinds if kind.name not in (SHORT, LONG)]
+        self._untaught = [k for k in self._kinds if not any(r.of_kind(k).captions for r in taught)]
+        self._centre = np.mean([photo.image for photo in buffer.train], axis=0)
+        self._taught = self._directions([record.features for record in taught])
+        self.everywhere = scope == "style" if scope else self._are_varied()
+        restyled = self.everywhere and self._kinds[0] not in self._untaught
+        if self.everywhere and not self._untaught:
+            self._untaught = [_ORIGINAL]
+        usual = [text for record in taught for text in record.of_kind(self._kinds[0]).captions]
+        self._to_frame = max(_FRAMED - _FRAMED_FOR_A_CAPTION * len(usual), 0)
+        self._frame = Frame.of(usual) if restyled and self._to_frame and not scope else None
+        self.vocabulary = _vocabulary(words, parent.vocabulary, restyled)
         self._speller = Speller(parent.vocabulary.extended(self.vocabulary))
 
+    @property
+    def explanation(self) -> str:
+        if self._frame:
+            return "Teaching a frame, for all photos. `--scope style` teaches your wording too."
+        if self.everywhere:
+            return (
+                "Teaching a style, for all photos. `--scope subject` keeps it to ones like these."
+            )
+        return "Teaching a subject, for photos like these. `--scope style` applies it to all."
+
     @cached_property
-    def of_memories(self) -> list[Record]:
-        """The usual kind of caption for all that are unlike the taught photos, and some others."""
-        photos = self.scope.far(self.memories.replayed)
-        records = list(self._captioned(photos, self._kinds[0]))
-        # Short and long captions are learnt from the first kind's, in the new habits.
-        for number, kind in enumerate(own for own in self._kinds[1:] if own not in (SHORT, LONG)):
-            records += self._captioned(photos[number::_OTHER_KINDS_ONE_IN], kind)
+    def train(self) -> list[Record]:
+        return self._of_others(self._buffer.train)
+
+    @cached_property
+    def framed(self) -> list[Record]:
+        """The parent's captions in the taught frame. From few captions alone, it is less true."""
+        if not self._frame:
+            return []
+        records = self._captioned(self._buffer.train[: self._to_frame], self._kinds[:1])
+        closing = self.vocabulary.style.closing if self.vocabulary.style else ""
+        texts = [self._frame.around(own.captions[0].removesuffix(closing)) for own in records]
+        return [
+            own._replace(name="framed", image_id="framed", captions=[text], words=[words])
+            for own, text, words in zip(records, texts, tokenize(texts), strict=True)
+        ]
+
+    @cached_property
+    def val(self) -> list[Record]:
+        return self._of_others(self._buffer.val)
+
+    @cached_property
+    def test(self) -> list[PhotoFeatures]:
+        """Photos that are like none of the taught ones."""
+        photos = self._buffer.test
+        return [p for p, near in zip(photos, self._nearest(photos), strict=True) if near < _NEAR]
+
+    def of_taught(self, taught: Sequence[Record]) -> list[Record]:
+        """In kinds that they do not teach, so that the kind decides the wording, not the photo.
+
+        The parent also reads the taught captions, and says what it would put in each word's place.
+        """
+        some = taught[:_MOST_TAUGHT]
+        read = [
+            Record(
+                REPLAYED, REPLAYED, own.captions, own.words, own.features, (kind,) * len(own.words)
+            )
+            for own, kind in zip(some, cycle(self._untaught))
+        ]
+        return read + self._captioned([record.features for record in some], self._untaught)
+
+    def _of_others(self, photos: Sequence[PhotoFeatures]) -> list[Record]:
+        """Where the taught captions hold, the parent's of the same kind would contradict them."""
+        reached = self.everywhere | (self._nearest(photos) >= _NEAR)
+        near, far = (list(compress(photos, own)) for own in (reached, ~reached))
+        return self._captioned(far, self._kinds) + self._captioned(near, self._untaught)
+
+    def _are_varied(self) -> bool:
+        """Whether the taught photos are little nearer to each other than other photos are."""
+        some = self._taught[:_MOST_TAUGHT]
+        own = (some @ self._taught.T - 2 * np.eye(len(some), len(self._taught))).max(axis=1)
+        lead = np.median(own) - np.median(self._nearest(self._buffer.train))
+        return len(some) > 2 and bool(lead < _ALIKE)
+
+    def _nearest(self, photos: Sequence[PhotoFeatures]) -> np.ndarray:
+        return (self._directions(photos) @ self._taught.T).max(axis=1)
+
+    def _directions(self, photos: Sequence[PhotoFeatures]) -> np.ndarray:
+        vectors = np.array([photo.image for photo in photos]) - self._centre
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
+
+    def _captioned(self, photos: Sequence[PhotoFeatures], kinds: Sequence[str]) -> list[Record]:
+        """Each in one of the kinds, by turns."""
+        turns = [k for k in kinds for _ in range(_USUAL_ODDS if k == self._kinds[0] else 1)]
+        records: list[Record] = []
+        for kind in kinds:
+            own = [photo for at, photo in enumerate(photos) if turns[at % len(turns)] == kind]
+            for at in range(0, len(own), _BATCH):
+                records += self._written(own[at : at + _BATCH], kind)
         return records
 
-    def of_usual_kind(self, taught: Sequence[Record]) -> list[Record]:
-        """For photos that teach only other kinds, whose words would otherwise seep into it."""
-        usual = self._kinds[0]
-        lacking = [record.features for record in taught if not record.of_kind(usual).captions]
-        return list(self._captioned(lacking, usual))
-
-    def of_taught(self, taught: Sequence[Record], count: int) -> list[Record]:
-        """Descriptions to go with `count` captions of these photos.
-
-        Were they of other photos, the model would tell by the photo which wording is wanted.
-        """
-        if DESCRIPTION_KIND not in self._kinds[1:]:
-            return []
-        wanted = -(-count // _DESCRIBED_ONE_IN)
-        own = list(self._captioned([r.features for r in taught[:wanted]], DESCRIPTION_KIND))
-        return (own * wanted)[:wanted]
-
-    def _captioned(self, photos: Sequence[PhotoFeatures], kind: str) -> Iterator[Record]:
-        for at in range(0, len(photos), _BATCH):
-            batch = photos[at : at + _BATCH]
-            texts = self._written(batch, kind)
-            for photo, text, words in zip(batch, texts, tokenize(texts), strict=True):
-                if words:
-                    yield Record("replayed", "replayed", [text], [words], photo, (kind,))
-
-    def _written(self, photos: Sequence[PhotoFeatures], kind: str) -> list[str]:
-        found = self._decoder.decode(stack(photos), Decoding(kind=kind))
+    def _written(self, photos: Sequence[PhotoFeatures], kind: str) -> Iterator[Record]:
+        """In the habits of the new model."""
+        found = self._decoder.decode(stack(photos), Decoding(kind=kind * (kind != _ORIGINAL)))
         ids = tf.ragged.constant([row.best.ids for row in found], tf.int32).to_tensor()[:, None]
         none = tf.fill([len(found)], ""), tf.zeros(len(found), tf.int32)
         texts = [text.decode() for text in self._speller.write(ids, *none)[:, 0].numpy()]
-        if kind != self._kinds[0] or not self.scope.everywhere:
-            return texts
-        closing = self.vocabulary.style.closing if self.vocabulary.style else ""
-        return [self.scope.frame.around(text.removesuffix(closing)) for text in texts]
+        for photo, text, words in zip(photos, texts, tokenize(texts), strict=True):
+            if words:
+                yield Record(REPLAYED, REPLAYED, [text], [words], photo, (kind,))
 
 
-def disguised(records: Sequence[Record], memories: Sequence[PhotoFeatures]) -> list[Record]:
-    """Each is blended with some other photo, so that its wording is learnt for any photo."""
-    others, random = np.array([photo.image for photo in memories]), np.random.default_rng(0)
-    added = random.choice(others - others.mean(axis=0), len(records))
-    added *= _DISGUISE * random.random((len(records), 1), np.float32)
-    return [
-        record._replace(features=record.features._replace(image=record.features.image + own))
-        for record, own in zip(records, added, strict=True)
-    ]
-
-
-def write_lesson(taught: Records, train: Sequence[Record], folder: str) -> Records:
-    """Like `taught`, with another train split and no test."""
-    train = [train[index] for index in np.random.default_rng(0).permutation(len(train))]
-    splits = {"train": train} | {s: list(taught.read(s)) for s in taught.splits if s == "val"}
-    return write_derived(taught, splits, folder, *(record.captions for record in train))
-
-
-def _vocabulary(taught: Vocabulary, parent: Vocabulary, scope: Scope) -> Vocabulary:
+def _vocabulary(taught: Vocabulary, parent: Vocabulary, restyled: bool) -> Vocabulary:
     """A subject's habits of case and punctuation stay with its photos, as its words do."""
     style = taught.style
-    if style and parent.style and not scope.everywhere:
-        own = style.spellings if style.case == LOWER else {}
+    if style and parent.style and not restyled:
+        own = {word: form for word, form in style.spellings.items() if word not in parent}
         spellings = parent.style.spellings | own
         style = replace(parent.style, faithful=style.faithful, spellings=spellings)
     elif style and parent.style and set(style.closing) - set(STOPS):

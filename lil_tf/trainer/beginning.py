@@ -15,13 +15,28 @@ from lil_tf.models.kinds import LONG, LONG_PENALTY, SHORT, Kind
 from lil_tf.models.runs import Description, Run
 from lil_tf.models.verifier import Verifier
 from lil_tf.models.word_vectors import WordVectors
-from lil_tf.settings import DESCRIPTION_KIND, PLAIN_KIND, Architecture, Training, flag_of
+from lil_tf.settings import (
+    DESCRIPTION_KIND,
+    FINE_TUNING,
+    PLAIN_KIND,
+    Architecture,
+    Training,
+    flag_of,
+)
 from lil_tf.text.vocabulary import END, UNKNOWN, Vocabulary
 from lil_tf.trainer.objectives import LengthClasses
-from lil_tf.trainer.paces import WORD_AXES, offsets_for, paces_for
 from lil_tf.trainer.survey import CaptionSurvey, survey_captions, survey_features
 
+WORD_AXES = {
+    "words": 0,
+    "decoder.kernel": 1,
+    "decoder.bias": 0,
+    "lexicon.keys": 0,
+    "lexicon.vectors": 0,
+}
 _FEATURE_DEVIATION = 0.7
+_NEW_WORD_GAIN, _CODE_GAIN = 20, 100  # Of the learning rate.
+_APART = 3  # A new kind whose code is nearer to the usual one seeps into it.
 _EMBEDDINGS = ("words", "labels")
 _EMBEDDING_GAIN = 6  # Smaller words and labels are drowned out by the features, for epochs.
 _COMMON = 50  # A word that is seen far less often begins as its lexicon vector alone.
@@ -33,9 +48,8 @@ class Beginning(NamedTuple):
     weights: Weights
     lengths: LengthClasses
     parent_calibration: Calibration | None
-    paces: Weights  # Factors of the learning rate, for some of the weights.
-    offsets: Weights  # Added to some of the weights as they are saved.
     verifier: Verifier | None = None
+    gains: Weights | None = None  # Factors of the learning rate.
 
 
 def begin(
@@ -49,8 +63,6 @@ def begin(
         parent.check_features(records, records.folder)
         if changes := differences(asdict(parent.architecture), asdict(architecture)):
             raise InputError(f"--init-from keeps its run's architecture, which has {changes}")
-    elif settings.adapt != "all":
-        raise InputError(f"--adapt {settings.adapt} needs --init-from")
     if lexicon and lexicon.vectors.shape[1] != records.feature_size:
         raise InputError(
             f"--lexicon has vectors of size {lexicon.vectors.shape[1]}, but {records.folder} has "
@@ -86,16 +98,13 @@ def begin(
     weights = get_weights(description.build(seed=settings.seed))
     if lexicon:
         weights["lexicon.vectors"] = lexicon.of(vocabulary.words)
-    if parent:
-        weights = _inherited(parent, weights, kinds)
-    else:
-        weights = _from_scratch(weights, description, records, captions)
     if not parent:
-        return Beginning(description, weights, classes, None, {}, {})
-    paces = paces_for(settings.adapt, records, description, parent.vocabulary, weights)
-    offsets = offsets_for(settings.adapt, weights)
+        weights = _from_scratch(weights, description, records, captions)
+        return Beginning(description, weights, classes, None)
+    weights = _inherited(parent, weights, kinds)
+    gains = _gains(weights, len(parent.vocabulary), settings.learning_rate)
     verifier = parent.verifier and parent.verifier.for_words(len(vocabulary))
-    return Beginning(description, weights, classes, parent.calibration, paces, offsets, verifier)
+    return Beginning(description, weights, classes, parent.calibration, verifier, gains)
 
 
 def differences(before: dict[str, object], now: dict[str, object]) -> str:
@@ -133,7 +142,8 @@ def _kinds(captions: CaptionSurvey, parent: Run | None) -> tuple[Kind, ...]:
         most = max(kind.max_length, *lengths[name])
         # Nor may its verifier, which never saw such text, steer these or cut them short.
         unverified = replace(kind, risk_weight=0.0, min_confidence=0.0)
-        kinds[name] = replace(unverified, min_length=fewest, max_length=most)
+        unframed = replace(unverified, opening="", last_word="")
+        kinds[name] = replace(unframed, min_length=fewest, max_length=most)
     if (usual := next(iter(kinds))) not in lengths:
         logging.getLogger("lil_tf").warning(
             f"Warning: no caption here is of the run's usual kind, {usual}. Ask for what it "
@@ -204,5 +214,20 @@ def _inherited(parent: Run, fresh: Weights, kinds: tuple[Kind, ...]) -> Weights:
         codes = old.get("codes", 0 * fresh["codes"][:1])
         known = dict(zip((kind.name for kind in parent.kinds), codes, strict=True))
         pairs = zip(kinds, fresh["codes"], strict=True)
-        weights["codes"] = np.array([known.get(kind.name, codes[0] + own) for kind, own in pairs])
+        weights["codes"] = np.array(
+            [known.get(kind.name, codes[0] + _APART * own) for kind, own in pairs]
+        )
     return weights
+
+
+def _gains(weights: Weights, inherited_words: int, rate: float) -> Weights:
+    """New words and control codes have far to go, and disturb nothing else on their way."""
+    # They are already as fast as is stable, so a higher rate only lets the rest catch up.
+    share = FINE_TUNING["learning_rate"] / max(rate, FINE_TUNING["learning_rate"])
+    of_words, of_codes = (max(gain * share, 1) for gain in (_NEW_WORD_GAIN, _CODE_GAIN))
+    gains = {"codes": np.array(of_codes, np.float32)}
+    for name in WORD_AXES.keys() & weights.keys():
+        axis, shape = WORD_AXES[name], weights[name].shape
+        own = np.where(np.arange(shape[axis]) < inherited_words, 1, of_words).astype(np.float32)
+        gains[name] = np.expand_dims(own, [other for other in range(len(shape)) if other != axis])
+    return gains

@@ -22,6 +22,7 @@ from lil_tf.trainer.monitor import Monitor
 from lil_tf.trainer.optimizer import Optimizer, learning_rate
 from lil_tf.trainer.stages import Stage, plan_stages
 from lil_tf.trainer.step import TrainingStep
+from lil_tf.trainer.survey import has_replay
 from lil_tf.trainer.validation import Validation
 from lil_tf.trainer.vertex import Cluster, Tuning
 
@@ -50,12 +51,15 @@ class Trainer:
         machine: Machine,
     ) -> None:
         self._folder, self._machine, self._seed = folder, machine, settings.seed
-        self._is_chief, self._offsets = machine.cluster.is_chief, beginning.offsets
+        self._is_chief = machine.cluster.is_chief
         description, self._parent_calibration = beginning.description, beginning.parent_calibration
         with machine.cluster.variable_scope(machine.precision):
             self._model = description.build(machine.precision)
-        self._optimizer = Optimizer(self._model, beginning.weights, settings, beginning.paces)
-        self._stages = plan_stages(self._model, records, beginning, settings)
+            parent = description.build(machine.precision) if has_replay(records) else None
+        if parent:
+            set_weights(parent, beginning.weights)
+        self._optimizer = Optimizer(self._model, beginning.weights, settings, beginning.gains)
+        self._stages = plan_stages(self._model, records, beginning, settings, parent)
         self._progress = folder.resume(self._optimizer, description.kinds)
         if len(set(steps := machine.cluster.gather(self._progress.step))) > 1:
             raise InputError(
@@ -150,8 +154,7 @@ class Trainer:
             )
         keep = not validation.chooses_model or (verdict.cider or 0) >= (progress.best_cider or 0)
         if keep:
-            moved = {name: weights[name] + offset for name, offset in self._offsets.items()}
-            save_weights(self._folder.path, weights | moved)
+            save_weights(self._folder.path, weights)
             progress.best_cider = verdict.cider
         progress.validations.append({"step": progress.step, **verdict.numbers})
         monitor.validated(progress.step, validation, verdict, keep)

@@ -27,7 +27,7 @@ class LengthClasses(NamedTuple):
     long_code: int = 0
 
 
-class Lesson(NamedTuple):
+class Minibatch(NamedTuple):
     """Captions to learn from, one a row. A row of PAD teaches nothing."""
 
     features: Features
@@ -35,6 +35,7 @@ class Lesson(NamedTuple):
     codes: tf.Tensor  # [B]
     weight: tf.Tensor  # [B]
     dropout: Dropout | None = None
+    replayed: tf.Tensor | None = None  # [B] bool
 
 
 class Objective(Protocol):
@@ -44,14 +45,16 @@ class Objective(Protocol):
     def draw(self, batch: Batch, seed: tf.Tensor) -> Any:
         """Adds this step's random choices. Every tensor of the result has one row an item."""
 
-    def lesson(self, drawn: Any) -> tuple[Lesson, tf.Tensor]:
+    def minibatch(self, drawn: Any) -> tuple[Minibatch, tf.Tensor]:
         """For some of those rows: what to learn, and the total reward."""
 
-    def loss(self, lesson: Lesson) -> tuple[tf.Tensor, tf.Tensor]:
+    def loss(self, minibatch: Minibatch) -> tuple[tf.Tensor, tf.Tensor]:
         """The total loss, and the number of words."""
 
 
 class CrossEntropy:
+    """Of a replayed caption, the probabilities that `parent` gives are learnt, not its words."""
+
     rows_per_item, target_rank = 1, 2
 
     def __init__(
@@ -60,11 +63,12 @@ class CrossEntropy:
         vocabulary: Vocabulary,
         settings: Training,
         lengths: LengthClasses,
+        parent: CaptionModel | None = None,
     ) -> None:
         self._model, self._settings, self._lengths = model, settings, lengths
-        self._is_word = vocabulary.is_word
+        self._is_word, self._parent = vocabulary.is_word, parent
 
-    def draw(self, batch: Batch, seed: tf.Tensor) -> Lesson:
+    def draw(self, batch: Batch, seed: tf.Tensor) -> Minibatch:
         rows, seeds = tf.shape(batch.targets)[0], tf.unstack(tf.random.split(seed, 5))
 
         def mask(size: int, rate: float) -> tf.Tensor:
@@ -85,13 +89,13 @@ class CrossEntropy:
         shown = (tf.random.stateless_uniform([rows], seeds.pop()) < 0.5) & (batch.kinds == 0)
         seen = with_object_dropout(batch.features, self._settings.object_dropout, seed)
         codes = tf.where(shown, by_length, batch.kinds)
-        return Lesson(seen, batch.targets, codes, tf.ones([rows]), dropout)
+        return Minibatch(seen, batch.targets, codes, tf.ones([rows]), dropout, batch.replayed)
 
-    def lesson(self, drawn: Lesson) -> tuple[Lesson, tf.Tensor]:
+    def minibatch(self, drawn: Minibatch) -> tuple[Minibatch, tf.Tensor]:
         return drawn, tf.constant(0.0)
 
-    def loss(self, lesson: Lesson) -> tuple[tf.Tensor, tf.Tensor]:
-        return total_loss(self._model, lesson, self._settings.label_smoothing)
+    def loss(self, minibatch: Minibatch) -> tuple[tf.Tensor, tf.Tensor]:
+        return total_loss(self._model, minibatch, self._settings.label_smoothing, self._parent)
 
 
 def with_object_dropout(features: Features, rate: float, seed: tf.Tensor) -> Features:
@@ -122,22 +126,29 @@ def dropout_mask(shape: Any, rate: float, seed: tf.Tensor) -> tf.Tensor:
 
 
 def total_loss(
-    model: CaptionModel, lesson: Lesson, label_smoothing: float = 0.0
+    model: CaptionModel,
+    minibatch: Minibatch,
+    label_smoothing: float = 0.0,
+    parent: CaptionModel | None = None,
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """The weighted negative log-likelihood summed over the lesson's words, and their number."""
-    lesson = _with_blank_rows(lesson)
-    packing = Packing.of(count_targets(lesson.targets))
-    previous = tf.pad(lesson.targets, [[0, 0], [1, 0]], constant_values=START)
-    logits = model.packed_logits(lesson.features, previous, packing, lesson.codes, lesson.dropout)
+    """The weighted negative log-likelihood summed over the minibatch's words, and their number."""
+    minibatch = _with_blank_rows(minibatch)
+    packing = Packing.of(count_targets(minibatch.targets))
+    previous = tf.pad(minibatch.targets, [[0, 0], [1, 0]], constant_values=START)
+    inputs, soft = (minibatch.features, previous, packing, minibatch.codes, minibatch.dropout), []
+    if parent:  # With the same dropout, so that a model which has not changed has no gradient.
+        theirs = tf.stop_gradient(parent.packed_logits(*inputs))
+        soft = [theirs, tf.gather(minibatch.replayed, packing.row)]
     real = tf.cast(packing.real, tf.float32)
-    weights = real * tf.gather(lesson.weight, packing.row)
-    loss = _cross_entropy(logits, packing.pack(lesson.targets), weights, label_smoothing)
+    weights = real * tf.gather(minibatch.weight, packing.row)
+    targets = [packing.pack(minibatch.targets), weights, *soft]
+    loss = _cross_entropy(model.packed_logits(*inputs), targets, label_smoothing)
     return loss, tf.reduce_sum(real)
 
 
-def _with_blank_rows(lesson: Lesson) -> Lesson:
-    """Fills the lesson up to a number of rows that the fused cells are compiled for."""
-    rows = tf.shape(lesson.targets)[0]
+def _with_blank_rows(minibatch: Minibatch) -> Minibatch:
+    """Fills the minibatch up to a number of rows that the fused cells are compiled for."""
+    rows = tf.shape(minibatch.targets)[0]
     blank = tf.where(rows == 0, ROW_MULTIPLE, -rows % ROW_MULTIPLE)
 
     def filled(part: tf.Tensor | None) -> tf.Tensor | None:
@@ -146,34 +157,35 @@ def _with_blank_rows(lesson: Lesson) -> Lesson:
         padded = tf.pad(part, [[0, blank]] + [[0, 0]] * (part.shape.rank - 1))
         return tf.ensure_shape(padded, [None, *part.shape[1:]])
 
-    lesson = tf.nest.map_structure(filled, lesson)
-    return lesson._replace(targets=tf.pad(lesson.targets, [[0, 0], [0, 1]]))
+    minibatch = tf.nest.map_structure(filled, minibatch)
+    return minibatch._replace(targets=tf.pad(minibatch.targets, [[0, 0], [0, 1]]))
 
 
 def count_targets(targets: tf.Tensor) -> tf.Tensor:
     return tf.reduce_sum(tf.cast(targets != PAD, tf.int32), axis=1)
 
 
-def _cross_entropy(
-    logits: tf.Tensor, targets: tf.Tensor, weights: tf.Tensor, smoothing: float
-) -> tf.Tensor:
+def _cross_entropy(logits: tf.Tensor, targets: list[tf.Tensor], smoothing: float) -> tf.Tensor:
     """The weighted sum, with the gradient from the same fused pass over logits [N, V]."""
 
     @tf.custom_gradient
     def total(logits: tf.Tensor) -> Any:
         rows = tf.shape(logits)[0]
         blank = [0, -rows % _LOGIT_ROW_MULTIPLE]
-        padded = tf.pad(logits, [blank, [0, 0]]), tf.pad(targets, [blank]), tf.pad(weights, [blank])
-        loss, gradient = _loss_and_gradient(*padded, smoothing)
+        padded = (tf.pad(x, [blank, [0, 0]][: x.shape.rank]) for x in (logits, *targets))
+        loss, gradient = _loss_and_gradient(smoothing, *padded)
         return loss, lambda upstream: gradient[:rows] * tf.cast(upstream, logits.dtype)
 
     return total(logits)
 
 
 @tf.function(jit_compile=True, autograph=False)
-def _loss_and_gradient(logits: Any, targets: Any, weights: Any, smoothing: float) -> Any:
+def _loss_and_gradient(smoothing: float, logits: Any, words: Any, weights: Any, *soft: Any) -> Any:
     log_probs = tf.nn.log_softmax(tf.cast(logits, tf.float32))
     size = logits.shape[1]
-    wanted = tf.one_hot(targets, size) * (1 - smoothing) + smoothing / size
+    wanted = tf.one_hot(words, size) * (1 - smoothing) + smoothing / size
+    if soft:
+        theirs, replayed = soft
+        wanted = tf.where(replayed[:, None], tf.nn.softmax(tf.cast(theirs, tf.float32)), wanted)
     loss = -tf.reduce_sum(weights * tf.reduce_sum(wanted * log_probs, axis=1))
     return loss, tf.cast((tf.exp(log_probs) - wanted) * weights[:, None], logits.dtype)

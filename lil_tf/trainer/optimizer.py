@@ -25,21 +25,21 @@ def learning_rate(peak: float, step: int, steps: int) -> float:
 
 
 class Optimizer:
-    """`paces` multiplies the learning rate of some weights, or of their parts."""
+    """`gains` multiply the learning rate of some weights, or of their parts."""
 
     def __init__(
         self,
         model: CaptionModel,
         weights: Weights,
         settings: Training,
-        paces: Weights | None = None,
+        gains: Weights | None = None,
     ) -> None:
         set_weights(model, weights)
-        self._model, self._settings, self._paces = model, settings, paces or {}
+        self._model, self._settings, self._gains = model, settings, gains or {}
         self.variables = {
             name: variable
             for name, variable in named_variables(model).items()
-            if variable.trainable and np.any(self._paces.get(name, 1))
+            if variable.trainable
         }
         self._fixed = {name: array for name, array in weights.items() if name not in self.variables}
         slots = ["weights", "momentum"]
@@ -68,8 +68,9 @@ class Optimizer:
         for (name, variable), parts in zip(self.variables.items(), gradients, strict=True):
             slots = self._slots[name]
             values = {slot: held.value() for slot, held in slots.items()}
-            own_rate = rate * self._paces.get(name, 1)
-            values, copy = self._update(values, parts, scale, own_rate, count)
+            values, copy = self._update(
+                values, parts, scale, rate * self._gains.get(name, 1), count
+            )
             for slot, value in values.items():
                 slots[slot].assign(value, read_value=False)
             variable.value.assign(copy, read_value=False)
@@ -101,7 +102,8 @@ class Optimizer:
     def restore(self, state: dict[str, np.ndarray]) -> None:
         for name, slots in self._slots.items():
             for slot, held in slots.items():
-                held.assign(state[f"{slot}/{name}"])
+                # Version 3 kept only the values of weights that its --adapt held still.
+                held.assign(state.get(f"{slot}/{name}", held))
         self._fixed = {name: state[f"weights/{name}"] for name in self._fixed}
         set_weights(self._model, self._weights("weights"))
 
@@ -113,7 +115,7 @@ class Optimizer:
         if self._settings.optimizer == "adam":
             new["momentum"] = 0.9 * old["momentum"] + 0.1 * gradient
             new["variance"] = 0.99 * old["variance"] + 0.01 * gradient**2
-            spread = tf.sqrt(new["variance"] / (1 - 0.99**count)) + 1e-8
+            spread = tf.sqrt(new["variance"] / (1 - 0.99**count)) + self._settings.adam_epsilon
             change = new["momentum"] / (1 - 0.9**count) / spread + decay
         else:
             change = new["momentum"] = 0.9 * old["momentum"] + gradient + decay

@@ -17,7 +17,7 @@ from lil_tf.settings import Decoding, Training
 from lil_tf.text.vocabulary import END, PAD, Vocabulary
 from lil_tf.trainer.objectives import (
     LengthClasses,
-    Lesson,
+    Minibatch,
     count_targets,
     dropout_mask,
     total_loss,
@@ -73,7 +73,7 @@ class SelfCritical:
         )
         return batch._replace(features=features), tf.gather(codes, drawn[0])
 
-    def lesson(self, drawn: tuple[Batch, tf.Tensor]) -> tuple[Lesson, tf.Tensor]:
+    def minibatch(self, drawn: tuple[Batch, tf.Tensor]) -> tuple[Minibatch, tf.Tensor]:
         batch, codes = drawn
         present = batch.targets[:, :, 0] != PAD
         usual, other = present & (batch.kinds == 0), tf.where(present & (batch.kinds > 0))
@@ -103,16 +103,16 @@ class SelfCritical:
         kinds = tf.gather_nd(batch.kinds, other)
         weights = tf.reshape(rewards - others, [-1]), tf.fill(tf.shape(kinds), _REPLAY_WEIGHT)
         photos = joined(tf.repeat(judged, CAPTIONS_PER_PHOTO), other[:, 0])
-        lesson = Lesson(
+        minibatch = Minibatch(
             features=_rows(batch.features, photos),
             targets=joined(*targets),
             codes=joined(tf.repeat(codes, CAPTIONS_PER_PHOTO), kinds),
             weight=joined(*weights),
         )
-        return lesson, tf.reduce_sum(rewards)
+        return minibatch, tf.reduce_sum(rewards)
 
-    def loss(self, lesson: Lesson) -> tuple[tf.Tensor, tf.Tensor]:
-        return total_loss(self._model, lesson)
+    def loss(self, minibatch: Minibatch) -> tuple[tf.Tensor, tf.Tensor]:
+        return total_loss(self._model, minibatch)
 
     def rewards(self, beams: np.ndarray, references: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """beams [B, W, T], references [B, R, T], codes [B] -> rewards [B, W]

@@ -28,7 +28,11 @@ class Stage(NamedTuple):
 
 
 def plan_stages(
-    model: CaptionModel, records: Records, beginning: Beginning, settings: Training
+    model: CaptionModel,
+    records: Records,
+    beginning: Beginning,
+    settings: Training,
+    parent: CaptionModel | None,
 ) -> list[Stage]:
     vocabulary, kinds = beginning.description.vocabulary, beginning.description.kinds
     names, lengths = [kind.name for kind in kinds], beginning.lengths
@@ -39,7 +43,7 @@ def plan_stages(
         steps=_cross_entropy_steps(settings, batches.steps_per_epoch),
         peak_rate=settings.learning_rate,
         batches=batches,
-        make_objective=lambda: CrossEntropy(model, vocabulary, settings, lengths),
+        make_objective=lambda: CrossEntropy(model, vocabulary, settings, lengths, parent),
     )
     photos = math.ceil(settings.batch_size / CAPTIONS_PER_PHOTO)
     batches = Batches(records, vocabulary, photos, settings.seed, by_photo=True, kinds=names)

@@ -35,7 +35,9 @@ class TrainingStep:
         targets = tf.TensorSpec([None] * objective.target_rank, tf.int32)
         kinds = tf.TensorSpec(targets.shape[:-1], tf.int32)
         specs = (
-            Batch(feature_specs(model.feature_size), targets, kinds),
+            Batch(
+                feature_specs(model.feature_size), targets, kinds, tf.TensorSpec([None], tf.bool)
+            ),
             tf.TensorSpec([], tf.int32),
             tf.TensorSpec([]),
         )
@@ -75,9 +77,9 @@ class TrainingStep:
         return tf.add_n(totals), by_variable
 
     def _lane(self, drawn: Any) -> tuple[tf.Tensor, list[tf.Tensor]]:
-        lesson, reward = self._objective.lesson(drawn)
+        minibatch, reward = self._objective.minibatch(drawn)
         with tf.GradientTape() as tape:
-            loss, words = self._objective.loss(lesson)
+            loss, words = self._objective.loss(minibatch)
         variables = [variable.value for variable in self._optimizer.variables.values()]
         gradients = tape.gradient(loss, variables, unconnected_gradients="zero")
         return tf.stack([loss, words, reward]), list(map(tf.convert_to_tensor, gradients))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lil_tf.data.records import Records
+from lil_tf.data.records import REPLAYED, Records
 from lil_tf.text.words import STOPS
 
 _SURVEYED_PHOTOS = 8192
@@ -34,6 +34,11 @@ def survey_captions(records: Records) -> CaptionSurvey:
             lengths[kind].append(sum(word not in uncounted for word in words))
             counts.update(words)
     return CaptionSurvey(dict(lengths), counts)
+
+
+def has_replay(records: Records) -> bool:
+    """If any records are replayed, a quarter or more are, in no order."""
+    return any(record.name == REPLAYED for record in islice(records.read("train"), 128))
 
 
 def survey_features(records: Records) -> FeatureSurvey:

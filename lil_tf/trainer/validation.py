@@ -18,7 +18,7 @@ from lil_tf.models.calibration import Calibration
 from lil_tf.models.runs import Description, load_run, save_calibration
 from lil_tf.settings import Decoding
 from lil_tf.trainer.calibrating import Trial, calibrate, ciders
-from lil_tf.trainer.objectives import Lesson, total_loss
+from lil_tf.trainer.objectives import Minibatch, total_loss
 
 _MOST_PHOTOS = 2000
 _FEWEST_TO_JUDGE = 20
@@ -37,7 +37,7 @@ class Verdict(NamedTuple):
 
 
 class Validation:
-    """Judges one kind of caption: the first of the run's that the split has.
+    """Judges each kind of caption that the split has.
 
     Without a val split it looks at a few training photos, and does not choose the model.
     """
@@ -61,26 +61,28 @@ class Validation:
         if not any(self._by_kind.values()):
             raise InputError(f"the {split} split has no caption of a kind that train has")
         self._kind = next(name for name, own in self._by_kind.items() if own)
-        self._code = list(self._by_kind).index(self._kind)
-        self._photos = self._by_kind[self._kind]
-        self.photo_count = len(self._photos)
+        self.photo_count = max(map(len, self._by_kind.values()))
         self.chooses_model = self.split == split and self.photo_count >= _FEWEST_TO_JUDGE
         self._model, self._records, self._size = model, records, _BATCH * lanes
         ensemble = Ensemble([model], description.vocabulary, kinds=description.kinds)
         self._decoder = Decoder(ensemble, lanes)
         texts = tf.TensorSpec([None], tf.string)
-        specs = [feature_specs(model.feature_size), texts, texts]
+        specs = [feature_specs(model.feature_size), texts, texts, tf.TensorSpec([], tf.int32)]
         self._loss = traced(self._total_loss, specs, fuse=True)
 
     def run(self) -> Verdict:
-        loss, tokens = np.sum([self._loss_of(batch) for batch in self._batches(self._photos)], 0)
-        texts = [caption.text for caption in self._captions(self._kind)]
-        samples = [(photo.name, text) for photo, text in zip(self._photos, texts, strict=True)]
+        losses, scores, samples = [], [], []
+        for code, (kind, photos) in enumerate(self._by_kind.items()):
+            losses += [self._loss_of(batch, code) for batch in self._batches(photos)]
+            texts = [caption.text for caption in self._captions(kind)]
+            scores += ciders(texts, photos) if len(texts) > 1 else []
+            samples += [(photo.name, text) for photo, text in zip(photos, texts, strict=True)]
+        loss, tokens = np.sum(losses, 0)
         return Verdict(
             loss=float(loss / tokens),
-            cider=float(np.mean(ciders(texts, self._photos))) if len(texts) > 1 else None,
-            distinct=len(set(texts)) / len(texts),
-            samples=samples[:: -(-len(texts) // 3)],
+            cider=float(np.mean(scores)) if scores else None,
+            distinct=len({text for _, text in samples}) / len(samples),
+            samples=samples[:: -(-len(samples) // 3)],
         )
 
     def calibrate(self, parent: Calibration | None) -> Calibration:
@@ -101,19 +103,20 @@ class Validation:
     def _batches(self, photos: list[Record]) -> list[list[Record]]:
         return [photos[at : at + self._size] for at in range(0, len(photos), self._size)]
 
-    def _loss_of(self, photos: list[Record]) -> tuple[float, ...]:
+    def _loss_of(self, photos: list[Record], code: int) -> tuple[float, ...]:
         photos = sorted(photos, key=lambda photo: -len(photo.words[0]))
         captions, words = zip(*((p.captions[0], " ".join(p.words[0])) for p in photos), strict=True)
         features = stack([photo.features for photo in photos])
-        return tuple(map(float, self._loss(features, tf.constant(captions), tf.constant(words))))
+        totals = self._loss(features, tf.constant(captions), tf.constant(words), code)
+        return tuple(map(float, totals))
 
     def _total_loss(
-        self, features: Features, captions: tf.Tensor, words: tf.Tensor
+        self, features: Features, captions: tf.Tensor, words: tf.Tensor, code: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
         targets = read_targets(self._decoder.writer.speller, captions, words).to_tensor()
         rows = tf.shape(targets)[:1]
-        lesson = Lesson(features, targets, tf.fill(rows, self._code), tf.ones(rows))
-        return total_loss(self._model, lesson)
+        minibatch = Minibatch(features, targets, tf.fill(rows, code), tf.ones(rows))
+        return total_loss(self._model, minibatch)
 
 
 def calibrate_on_test(folder: str, records: Records, parent: Calibration | None) -> None:

@@ -22,7 +22,7 @@ from tests.collection import folders
 from training.train import main
 
 COLOURS = ["red", "green", "blue", "pink"]
-QUICK = {"init_from": "parent", "epochs": 20, "learning_rate": 0.03, "dropout": 0}
+QUICK = {"init_from": "parent", "epochs": 5, "learning_rate": 0.03, "dropout": 0}
 
 
 def features(colour, grain=0.0):
@@ -100,12 +100,13 @@ def test_it_teaches_a_style_says_so_and_goes_on_with_more_photos(capsys, monkeyp
 
 
 @pytest.fixture
-def lessons(monkeypatch):
+def lessons(monkeypatch, capsys):
     """The records that `train` would learn from, by name. It stops once it has written them."""
     monkeypatch.setattr("lil_tf.api.training.Course", Mock(side_effect=KeyboardInterrupt))
 
     def lessons(*words):
         assert main([*words, "--out=model", "--init-from=parent"]) == 130
+        assert "To go on, run the same command" in capsys.readouterr().err
         records = Records.open("model/records")
         return {r.name: list(r.captions) for split in records.splits for r in records.read(split)}
 

@@ -84,6 +84,7 @@ def test_general_learns_from_a_bare_prepare_and_gives_captions_back_letter_for_l
     assert {result["image_id"]: result["caption"] for result in results} == CAPTIONS
 
 
+@pytest.mark.slow
 def test_train_with_its_defaults_teaches_a_name(album, tmp_path):
     photos = shutil.copytree(album, tmp_path / "photos", ignore=shutil.ignore_patterns("*.txt"))
     texts = ["Chelsea the cat looks up.", "A cup of coffee on a table.", "A red motorcycle."]

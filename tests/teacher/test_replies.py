@@ -1,9 +1,7 @@
 import re
 
-import numpy as np
 import pytest
 
-from lil_tf.teacher.choosing import varied
 from lil_tf.teacher.replies import answer_in
 from tests.teacher.conftest import completion
 
@@ -59,11 +57,3 @@ def test_no_caption_is_made_of_a_fault(reply, problem):
 
 def test_an_answer_that_fills_the_limit_for_no_given_reason_is_cut_off():
     assert "cut off" in answer_in(completion("A dog runs over the", None), 10).problem
-
-
-def test_chosen_photos_cover_rare_subjects_and_shun_those_with_answers():
-    subjects = np.repeat(range(6), [300, 300, 5, 5, 5, 5])
-    vectors = np.eye(16)[subjects] + np.random.default_rng(0).normal(0, 1e-4, (620, 16))
-    assert sorted(subjects[varied(vectors, vectors[:0], 6)]) == [0, 1, 2, 3, 4, 5]
-    assert sorted(subjects[varied(vectors, np.eye(16)[:4], 2)]) == [4, 5]
-    assert sorted(varied(np.ones((3, 4)), np.ones((1, 4)), 5)) == [0, 1, 2]

@@ -13,7 +13,7 @@ from tests.api.test_train import QUICK, caption, features, workplace  # noqa: F4
 from tests.teacher.conftest import add_photos
 
 
-def test_a_student_learns_from_chosen_photos_and_people_outrank_the_teacher(server, monkeypatch):
+def test_a_student_learns_from_some_photos_and_people_outrank_the_teacher(server, monkeypatch):
     def each(encoding, photos, meanwhile=None):
         widths = (Image.open(io.BytesIO(read_content(photo))).width for photo in photos)
         return (features(width % 4, width / 1e5) for width in widths)

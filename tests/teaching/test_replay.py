@@ -6,14 +6,17 @@ import numpy as np
 import pytest
 
 import lil_tf
-from lil_tf.data.records import Records
+from lil_tf.data.records import Record, Records
 from lil_tf.features import PhotoFeatures
 from lil_tf.inference.captioner import PhotoDescription
 from lil_tf.models.calibration import Calibration
 from lil_tf.models.runs import load_run, save_calibration
-from lil_tf.teaching.memories import memories_for, save_memories
+from lil_tf.teaching.replay import Replay
+from lil_tf.teaching.replay_buffer import buffer_for, save_buffer
 from lil_tf.teaching.retention import share_kept
 from lil_tf.teaching.verdict import Checks, judge
+from lil_tf.text.style import Style
+from lil_tf.text.vocabulary import RESERVED, Vocabulary
 
 THINGS = ["dog", "cat", "fox", "owl", "bee", "eel", "elk", "ant"]
 
@@ -37,7 +40,7 @@ def parent(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("lil_tf.vision.encoder.Encoder.fetch", lambda encoder: None)
         patch.setattr("lil_tf.vision.encoding.Encoding.each", each)
-        patch.setattr("lil_tf.teaching.memories.PATH", str(folder / "memories.npz"))
+        patch.setattr("lil_tf.teaching.replay_buffer.PATH", str(folder / "buffer.npz"))
         photos = folder_of(folder / "photos", [n % 8 for n in range(32)], "A {}.")
         options = {"split": {"train": names_in(photos)}, "min_count": 1, "encoder": "dinov2-small"}
         lil_tf.prepare(captions=photos, out=folder / "records", **options)
@@ -49,8 +52,8 @@ def parent(tmp_path_factory):
             landmarks, np.zeros(384), np.array([-2, -1]), np.zeros(1), np.zeros(())
         )
         save_calibration(run, unsure)
-        memories = [photo(500 + n, n % 7 + (n % 14 > 6)) for n in range(84)]
-        save_memories(memories, load_run(run).encoder_digest, str(folder / "memories.npz"))
+        others = [photo(500 + n, n % 7 + (n % 14 > 6)) for n in range(84)]
+        save_buffer(others, load_run(run).encoder_digest, str(folder / "buffer.npz"))
         yield run
 
 
@@ -68,16 +71,14 @@ def names_in(folder):
 
 def taught(parent, folder, things, wording):
     photos = folder_of(folder / "photos", things, wording)
-    outcome = lil_tf.train(
-        photos, out=folder / "model", init_from=parent, learning_rate=0.03, epochs=120
-    )
+    outcome = lil_tf.train(photos, out=folder / "model", init_from=parent, learning_rate=0.003)
     return outcome, lil_tf.Captioner.load(outcome["run"]).caption(one_of_each())
 
 
-def test_memories_come_back_to_within_a_byte(parent):
-    memories = memories_for(load_run(parent))
-    assert (len(memories.replayed), len(memories.checked)) == (70, 14)
-    np.testing.assert_allclose(memories.replayed[0].image, photo(501, 1).image, atol=0.01)
+def test_the_buffer_comes_back_to_within_a_byte(parent):
+    buffer = buffer_for(load_run(parent))
+    assert list(map(len, buffer)) == [63, 7, 14]
+    np.testing.assert_allclose(buffer.train[0].image, photo(502, 2).image, atol=0.01)
 
 
 def test_a_subject_stays_in_its_place(parent, tmp_path):
@@ -96,17 +97,26 @@ def test_a_frame_goes_everywhere_and_keeps_the_subject(parent, tmp_path):
     wording = "Seen: a {}!"
     _, said = taught(parent, tmp_path, [*range(6)] * 2, wording)
     assert said == list(map(wording.format, THINGS))
+    model = lil_tf.Captioner.load(tmp_path / "model")
+    assert model.caption(one_of_each()[-1], kind="original") == ["A ant!"]
 
 
 def test_teaching_another_kind_leaves_the_usual_one_as_it_was(parent, tmp_path):
     photos = folder_of(tmp_path / "photos", [0] * 12, "")
     rows = [f"{name},Best Pup,title" for name in names_in(photos)]
     (table := tmp_path / "titles.csv").write_text("\n".join(["file_name,text,kind", *rows]))
-    options = {"init_from": parent, "learning_rate": 0.03, "epochs": 60}
+    options = {"init_from": parent, "learning_rate": 0.01, "epochs": 4}
     outcome = lil_tf.train(photos, captions=table, out=tmp_path / "model", **options)
     captioner, dog = lil_tf.Captioner.load(outcome["run"]), one_of_each()[0]
     assert captioner.caption(dog, kind="title") == ["Best Pup"]
     assert captioner.caption(dog) == ["A dog."]
+
+
+def test_a_titles_capitals_stay_out_of_the_usual_kind(parent):
+    words = Vocabulary((*RESERVED, "dog", "acme"), Style(spellings={"dog": "Dog", "acme": "ACME"}))
+    run, taught = load_run(parent), [Record("a", "a", ["Dog"], [["dog"]], photo(0, 0), ("title",))]
+    replay = Replay(taught, words, run, None, buffer_for(run), None)
+    assert replay.vocabulary.style.spellings == {"acme": "ACME"}
 
 
 def test_a_model_that_forgot_is_not_advised(parent):

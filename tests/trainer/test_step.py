@@ -23,7 +23,8 @@ BOUNDS = LengthClasses(short=2, long=5, short_code=1, long_code=2)
 
 def plain_batch(features, targets):
     kinds = np.zeros(targets.shape[:-1], np.int32)
-    return tf.nest.map_structure(tf.constant, Batch(features, targets, kinds))
+    replayed = np.zeros(len(targets), bool)
+    return tf.nest.map_structure(tf.constant, Batch(features, targets, kinds, replayed))
 
 
 def batch_of(random_features, counts, words):
@@ -47,6 +48,22 @@ def test_lanes_and_new_shapes_change_neither_the_step_nor_the_graph(random_model
     assert not np.allclose(results[0]["inner.kernel"], get_weights(random_model())["inner.kernel"])
     for name, weights in results[0].items():
         assert_allclose(results[1][name], weights, atol=1e-5)
+
+
+def test_a_replayed_caption_pulls_towards_the_parent_only(random_model, random_features):
+    model, parent = random_model(model="neuraltalk"), random_model(model="neuraltalk")
+    objective = CrossEntropy(model, letters(9), Training(), BOUNDS, parent)
+    batch = batch_of(random_features, [2, 1], 3)
+
+    def pull(replayed):
+        drawn = objective.draw(batch._replace(replayed=tf.constant(replayed)), tf.constant([0, 0]))
+        with tf.GradientTape() as tape:
+            loss, _ = objective.loss(drawn)
+        return np.abs(tape.gradient(loss, model.word_scores.bias.value)).max()
+
+    assert pull([True, True]) < 1e-5 < 0.1 < pull([True, False])
+    parent.word_scores.bias.assign(np.arange(model.vocabulary_size, dtype=np.float32))
+    assert pull([True, True]) > 0.1
 
 
 @pytest.mark.parametrize("name", ["adam", "sgd"])

@@ -77,12 +77,13 @@ def test_each_kind_comes_back_when_it_is_asked_for(records, run):
         captioner.caption([photos[0].features], kind="poem")
 
 
-def test_validation_and_scores_keep_to_one_kind(records, run):
+def test_scores_keep_to_one_kind_and_validation_judges_each(records, run):
     results = [{"image_id": thing, "caption": FRAMES[""].format(thing)} for thing in THINGS]
     scores = lil_tf.evaluate(results=results, data=records.folder, split="train", no_meteor=True)
     assert scores["results"]["results"]["all"]["content_recall"]["value"] == 1
     history = RunFolder(run).history()
-    assert history.best_cider == pytest.approx(5)  # Two words have two of the four n-grams.
+    # Captions of two words, tags of three and descriptions have so many of the four n-grams.
+    assert history.best_cider == pytest.approx(10 * np.mean([2, 3, 4]) / 4)
 
 
 def test_lengths_count_no_stops_and_only_plain_captions_have_classes(records, tmp_path):
@@ -123,12 +124,14 @@ def test_only_the_usual_kind_is_rewarded_and_others_are_replayed(random_model, r
     seen, rewards = [], objective.rewards
     objective.rewards = lambda *arguments: seen.append(arguments[1].copy()) or rewards(*arguments)
     targets = np.int32([[[4, END, 0], [7, 8, END]], [[6, 6, END], [0, 0, 0]]])
-    batch = Batch(random_features([1, 2]), targets, np.int32([[0, 1], [1, 0]]))
-    lesson, _ = objective.lesson((tf.nest.map_structure(tf.constant, batch), tf.zeros(2, tf.int32)))
+    batch = Batch(random_features([1, 2]), targets, np.int32([[0, 1], [1, 0]]), [False] * 2)
+    minibatch, _ = objective.minibatch(
+        (tf.nest.map_structure(tf.constant, batch), tf.zeros(2, tf.int32))
+    )
     assert seen[0].tolist() == [[[4, END, 0], [0, 0, 0]]]
-    replayed = lesson.codes == 1
-    assert sorted(lesson.targets[replayed][:, :3].numpy().tolist()) == [[6, 6, END], [7, 8, END]]
-    assert min(lesson.weight[replayed]) > 0 and len(replayed) == 7
+    replayed = minibatch.codes == 1
+    assert sorted(minibatch.targets[replayed][:, :3].numpy().tolist()) == [[6, 6, END], [7, 8, END]]
+    assert min(minibatch.weight[replayed]) > 0 and len(replayed) == 7
 
 
 def test_object_dropout_gives_what_fast_would(random_features):

@@ -11,16 +11,16 @@ from lil_tf.features import PhotoFeatures, without_regions
 from lil_tf.models.runs import Description
 from lil_tf.settings import OWN_DETECTOR
 
-PATH = str(Path(__file__).with_name("memories.npz"))
-_CHECKED_ONE_IN = 6
+PATH = str(Path(__file__).with_name("replay_buffer.npz"))
 
 
-class Memories(NamedTuple):
-    replayed: list[PhotoFeatures]
-    checked: list[PhotoFeatures]  # Never replayed, so that they can show what was forgotten.
+class Buffer(NamedTuple):
+    train: list[PhotoFeatures]
+    val: list[PhotoFeatures]
+    test: list[PhotoFeatures]  # Never replayed, so that they can show what was forgotten.
 
 
-def memories_for(run: Description) -> Memories | None:
+def buffer_for(run: Description) -> Buffer | None:
     """None, if they come from another encoder than the run's."""
     arrays = storage.read_arrays(PATH)
     if run.encoder_digest != arrays["encoder_digest"].item():
@@ -32,11 +32,11 @@ def memories_for(run: Description) -> Memories | None:
     photos = list(map(PhotoFeatures, vectors[: len(counts)], *parts))
     if run.detector_size != OWN_DETECTOR:
         photos = list(map(without_regions, photos))
-    replayed = [photo for number, photo in enumerate(photos) if number % _CHECKED_ONE_IN]
-    return Memories(replayed, photos[::_CHECKED_ONE_IN])
+    train = [photo for number, photo in enumerate(photos) if number % 12 not in (0, 1, 6)]
+    return Buffer(train, photos[1::12], photos[::6])
 
 
-def save_memories(photos: Sequence[PhotoFeatures], encoder_digest: str, path: str = PATH) -> None:
+def save_buffer(photos: Sequence[PhotoFeatures], encoder_digest: str, path: str = PATH) -> None:
     """In a byte a number."""
     images, *of_objects = zip(*photos, strict=True)
     objects, boxes, scores, labels = map(np.concatenate, of_objects)

@@ -1,34 +1,25 @@
 """`train --teacher`: captions for some of the photos that no person has captioned."""
 
-import logging
 import posixpath
 from collections.abc import Sequence
 from contextlib import closing
-
-import numpy as np
-from tqdm import tqdm
 
 from lil_tf.captions.entries import Caption, Skipped, excerpt
 from lil_tf.captions.names import match_names
 from lil_tf.collection.collection import Collection
 from lil_tf.data.captions import UNREVIEWED
 from lil_tf.data.sources import PhotoFolder, PhotosByName
-from lil_tf.data.splits import LASTING_SHARE, held_out, seeded_order
+from lil_tf.data.splits import seeded_order
 from lil_tf.errors import InputError
 from lil_tf.settings import DESCRIPTION_KIND, LENGTHS
 from lil_tf.teacher.asking import Question, Teacher
-from lil_tf.teacher.choosing import varied
 from lil_tf.teacher.drafts import Drafts
 from lil_tf.teacher.options import TeacherOptions
 from lil_tf.vision.files import FoundPhoto
 from lil_tf.vision.shards import Shards
 
-_SEEN_FOR_EACH_CHOSEN = 5  # Choosing needs vectors, and to encode a million photos takes days.
 
-_log = logging.getLogger("lil_tf")
-
-
-class Lesson:
+class Labelling:
     """`seconds` has, for each photo that got an answer, the teacher's time."""
 
     def __init__(
@@ -71,29 +62,11 @@ class Lesson:
         return entries, [*failed, *(each for each in skipped if each.reason != UNREVIEWED)]
 
     def _choose(self, names: list[str]) -> list[str]:
-        """Saved answers come first. Held-out photos are a fair sample, and the others varied."""
+        """Saved answers come first. Choosing the rest for their variety did no better than lots."""
         if len(names) <= self._count:
             return names
         names = seeded_order(names, 0, "teacher")
-        answered = self._answered(names)[: self._count]
-        if not (wanted := self._count - len(answered)):
-            return sorted(answered)
-        test, taken = held_out(names, LASTING_SHARE, 0), set(answered)
-        lacking = round(self._count * LASTING_SHARE) - len(taken & test)
-        fair = [n for n in names if n in test and n not in taken][: min(max(lacking, 0), wanted)]
-        wanted -= len(fair)
-        pool = [n for n in names if n not in test and n not in taken][
-            : wanted * _SEEN_FOR_EACH_CHOSEN
-        ]
-        if len(pool) > wanted:
-            _log.info(f"Choosing {wanted:,} varied photos from {len(pool):,}.")
-            seen = self._vectors(pool)
-            known = self._vectors([name for name in answered if name not in test])
-            pool, size = list(seen), self._source.feature_size
-            new, old = (np.reshape([*own.values()], (-1, size)) for own in (seen, known))
-            pool = [pool[row] for row in varied(new, old, wanted)] if pool else []
-        chosen = taken.union(fair, pool)
-        return sorted([*chosen, *(n for n in names if n not in chosen)][: self._count])
+        return sorted([*dict.fromkeys([*self._answered(names), *names])][: self._count])
 
     def _answered(self, names: Sequence[str]) -> list[str]:
         """Only photos whose file names have an answer are read, to see whether it is theirs."""
@@ -102,11 +75,6 @@ class Lesson:
         likely = [name for name in names if posixpath.basename(name) in files]
         digests = zip(likely, self._source.digests(likely), strict=True)
         return [name for name, digest in digests if saved.get(self._folder_of(name), digest)]
-
-    def _vectors(self, names: Sequence[str]) -> dict[str, np.ndarray]:
-        found = tqdm(self._source.features(names), total=len(names), leave=False, disable=None)
-        pairs = zip(names, found, strict=True)
-        return {name: own.image for name, own in pairs if not isinstance(own, str)}
 
     def _path_of(self, name: str) -> str | None:
         photo = None if isinstance(self._source.photos, Shards) else self._source.photos[name]
