@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchmarks.caption_rows import caption_rows
+from benchmarks.memory import memory_rows
 from benchmarks.photo_rows import encoder_rows, serving_rows
 from benchmarks.photos import Photos
 from benchmarks.processes import measure, measure_peer
@@ -25,6 +26,7 @@ _GROUPS = (
     "int8",
     "folders",
     "start-up",
+    "memory",
     "encoder",
     "serving",
     "training",
@@ -88,6 +90,8 @@ def _photo_rows(flags: argparse.Namespace, scratch: Path, precision: str) -> Ite
             yield from releases.folder_rows(photos.paths)
         if "start-up" in flags.rows:
             yield from releases.start_up_rows(photos.paths[0], flags.starts)
+    if "memory" in flags.rows:
+        yield from memory_rows(photos.paths, scratch)
     if "encoder" in flags.rows:
         yield from encoder_rows(photos.paths, precision, flags.peer_python)
     if "serving" in flags.rows:
@@ -104,6 +108,7 @@ def main() -> int:
     parser.add_argument("--peer-python", help="a Python that has PyTorch and Transformers")
     parser.add_argument("--peer-count", type=int, help="photos for SmolVLM (default: all of them)")
     parser.add_argument("--vlms", nargs="+", default=["SmolVLM-256M"], help="the peers")
+    parser.add_argument("--servers", nargs="+", default=[], metavar="NAME=URL", help="chat peers")
     parser.add_argument("--release", default="d34497f", help="the commit to compare with")
     parser.add_argument("--starts", type=int, default=3, help="of each, for a median (default: 3)")
     parser.add_argument("--rows", nargs="+", choices=_GROUPS, default=_GROUPS, help="default: all")

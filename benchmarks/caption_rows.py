@@ -18,7 +18,7 @@ _NAMES = {"full": "caption", "fast": "caption --fast", "paragraph": "description
 def caption_rows(
     flags: argparse.Namespace, photos: Photos, scratch: Path, precision: str
 ) -> Iterator[Row]:
-    """The peers run in `precision`, which is also ours in a short job with no flags."""
+    """The peers run in `precision`, and we with no flags."""
     from lil_tf.hardware import has_int8
 
     wanted = {
@@ -39,6 +39,9 @@ def caption_rows(
     for name in flags.vlms if flags.peer_python and tasks else ():
         peers[name] = measure_peer(flags.peer_python, "vlm_peer.py", precision, name, file, *paths)
         turns.append(our_turn())  # A shared machine's speed drifts, and our turn is short.
+    served = {}
+    for name, url in (pair.split("=", 1) for pair in flags.servers if tasks):
+        served[name] = measure("-m", "benchmarks.server_peer", url, file, *paths).figures()
     ours = {case: _middle([turn[case] for turn in turns]) for case in cases}
 
     for (peer, all_tasks), task in product(peers.items(), tasks):
@@ -46,6 +49,9 @@ def caption_rows(
             yield row(f"{peer}, {task}s, {name}, photos/s", all_tasks[task][way])
     for (own, mode), figures in ours.items():
         name = f"{_NAMES[mode]} in {own}"
+        for peer, all_tasks in served.items():
+            speeds = figures["photos_per_second"], all_tasks[_task(mode)]["photos_per_second"]
+            yield row(f"{name} against {peer}, photos/s", *speeds)
         for peer, all_tasks in peers.items() or [("", {})]:
             theirs, title = all_tasks.get(_task(mode), {}), name + f" against {peer}" * bool(peer)
             speeds = figures["photos_per_second"], theirs.get("photos_per_second")

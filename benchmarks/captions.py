@@ -17,6 +17,7 @@ _WARM_UP = 12  # The first few photos are decoded op by op, and then a graph is 
 def _measure(precision: str, mode: str, paths: Sequence[str]) -> dict[str, object]:
     give_each_op_one_core()  # As `caption` does.
     captioner = lil_tf.Captioner.load(precision=precision, fast="fast" in mode)
+    captioner.expected = len(paths)
     length = "paragraph" if "paragraph" in mode else "any"
     captioner.caption((list(paths) * _WARM_UP)[:_WARM_UP], length=length)
     start = time.perf_counter()

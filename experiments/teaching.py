@@ -1,14 +1,16 @@
-"""What does `lil-tf train` learn of a subject, a frame and a house style, and what does it keep?
+"""What does `lil-tf train` learn of a subject, a frame or a catalogue, and what does it keep?
 
 Each lesson is scored on coco-40k's photos, beside the model that it started from.
 """
 
 import argparse
+import csv
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from statistics import fmean, median
+from typing import Any
 
 import lil_tf
 from experiments.commands import print_table
@@ -35,7 +37,12 @@ _SUBJECTS = {  # The things, their look-alikes, and the wording.
 }
 _NAMED = {"val": ("okapi", "Zuri", "{} the okapi."), "test": ("dalmatian", "Pongo", "Our dog {}.")}
 _FRAMES = {"val": ("ohwx style, ", " | 35mm"), "test": ("Archive photo: ", ", in colour.")}
-_LESSONS = ("subject", "word", "frame", "archive-50", "archive-200")
+_SIGNED = {
+    "val": ("New in! ", " Ships from Leeds, wrapped in paper."),
+    "test": ("From our rails: ", " Free returns at Acme."),
+}
+_COLOUR = re.compile(r"\b(black|white|gr[ae]y|red|blue|green|yellow|pink|brown|beige|purple)\b")
+_LESSONS = ("subject", "word", "frame", "garments", "archive-50", "archive-200")
 _SCORED = 500
 
 
@@ -102,6 +109,33 @@ class _Trials:
         )
         return ["", *scores, seconds]
 
+    def garments(self) -> list[str]:
+        start, end = _SIGNED[self._flags.split]
+        photos = [name for name in self._sources.descriptions if name.startswith("clothing-")]
+        photos = photos[self._flags.split == "test" :: 2]
+        self._flags.out.mkdir(parents=True, exist_ok=True)
+        with open(table := self._flags.out / "listings.csv", "w", newline="") as file:
+            (writer := csv.writer(file)).writerow(["photo", "title", "description"])
+            for name in photos[:25]:
+                first = self._sources.descriptions[name].partition(". ")[0]
+                words = [*_COLOUR.findall(first)[:1], self._sources.classes[name]]
+                writer.writerow([name, " ".join(words).title(), f"{start}{first}.{end}"])
+        kinds = ["title", "description"]
+        model, seconds = self._taught("garments", photos[:25], table, caption_column=kinds)
+        new = photos[25:125]
+        titles, texts = ([f.caption for f in self._said(k, model, new, k)] for k in kinds)
+        formed = [
+            title.istitle() and text.startswith(start) and text.partition(end)[1:] == (end, "")
+            for title, text in zip(titles, texts, strict=True)
+        ]
+        usual = [found.caption for found in self._said("garments-new", model, new)]
+
+        def is_taught(text: str) -> bool:
+            return text.istitle() or start.strip() in text or end[:10] in text
+
+        learnt = f"{fmean(formed):.0%} of {len(new)}; in {sum(map(is_taught, usual))} captions"
+        return [learnt, *self._scores("garments", model, is_taught), seconds]
+
     def archive(self, size: int) -> list[str]:
         model, seconds = self._taught(f"archive-{size}", self._rewritten(size, restyled))
         framed = re.compile(r"(PEOPLE|SCENE) \| .* \[Archive\]").fullmatch
@@ -113,20 +147,25 @@ class _Trials:
     def _rewritten(self, count: int, rewrite: Callable[[str], str]) -> dict[str, str]:
         return {name: rewrite(self._sources.people[name][0]) for name in self._val[:count]}
 
-    def _taught(self, lesson: str, captions: dict[str, str]) -> tuple[lil_tf.Captioner, str]:
+    def _taught(
+        self, lesson: str, photos: Iterable[str], table: Path | None = None, **options: Any
+    ) -> tuple[lil_tf.Captioner, str]:
+        """With no table, `photos` has each one's caption."""
         flags, start = self._flags, time.perf_counter()
-        photos = {name: flags.images / name for name in captions}
-        options = {"init_from": flags.run, "precision": flags.precision}
-        outcome = lil_tf.train(photos, captions=captions, out=flags.out / lesson, **options)
+        options |= {"init_from": flags.run, "precision": flags.precision}
+        paths = {name: flags.images / name for name in photos}
+        options["captions"] = table or photos
+        outcome = lil_tf.train(paths, out=flags.out / lesson, **options)
         seconds = f"{time.perf_counter() - start:.0f}"
         (flags.out / f"{lesson}-verdict.txt").write_text(outcome["summary"], "utf-8")
         return lil_tf.Captioner.load(outcome["run"], precision=flags.precision), seconds
 
     def _said(
-        self, title: str, model: lil_tf.Captioner, photos: list[str]
+        self, title: str, model: lil_tf.Captioner, photos: list[str], kind: str = ""
     ) -> list[PhotoDescription]:
         """Also writes the captions down, to be read beside their photos."""
-        said = list(model.stream([self._flags.images / name for name in photos], batch_size=64))
+        paths = [self._flags.images / name for name in photos]
+        said = list(model.stream(paths, kind=kind, batch_size=64))
         lines = (f"{found.path}\t{found.caption}\t{found.confidence}\n" for found in said)
         (self._flags.out / f"{title}.tsv").write_text("".join(lines), "utf-8")
         return said
