@@ -89,7 +89,7 @@ def _photo_rows(flags: argparse.Namespace, scratch: Path, precision: str) -> Ite
         if "folders" in flags.rows:
             yield from releases.folder_rows(photos.paths)
         if "start-up" in flags.rows:
-            yield from releases.start_up_rows(photos.paths[0], flags.starts)
+            yield from releases.start_up_rows(photos.paths[: flags.starts + 1])
     if "memory" in flags.rows:
         yield from memory_rows(photos.paths, scratch)
     if "encoder" in flags.rows:

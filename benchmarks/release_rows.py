@@ -39,14 +39,16 @@ class Releases:
         for tree, package in product(self._trees, _PACKAGES):
             compileall.compile_dir(tree / package, quiet=1)
 
-    def start_up_rows(self, photo: str, starts: int) -> Iterator[Row]:
-        for name, cache in ("a new", "off"), ("a cached", str(self._scratch / "cache")):
-            with patch.dict(os.environ, LIL_TF_CACHE=cache):
-                turns = [
-                    [own.time_of(Path(photo).name) for own in self._captions(photo)]
-                    for _ in range(starts + (cache != "off"))
-                ]
-            ours, theirs = map(median, zip(*turns[-starts:], strict=True))
+    def start_up_rows(self, photos: list[str]) -> Iterator[Row]:
+        """Each photo is captioned twice, and the very first meets an empty cache."""
+        turns = []
+        with patch.dict(os.environ, LIL_TF_CACHE=str(self._scratch / "cache")):
+            for photo in photos:
+                pairs = self._captions(photo) + self._captions(photo)
+                turns.append([own.time_of(Path(photo).name) for own in pairs])
+        later = list(map(median, zip(*turns[1:], strict=True)))
+        rows = ("the first", turns[0][:2]), ("a new", later[:2]), ("a cached", later[2:])
+        for name, (ours, theirs) in rows:
             yield row(f"{name} photo against {self._release}, seconds", ours, theirs, True)
 
     def folder_rows(self, paths: list[str]) -> Iterator[Row]:

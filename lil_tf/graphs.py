@@ -6,31 +6,39 @@ training. It needs a second go for a GELU.
 """
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
 
+from lil_tf.graph_cache import CachedGraph, Graph
+
 
 def lightly_optimised(traced: Any, fuse: bool = True) -> Callable[..., Any]:
     """Takes a concrete function. `tf.config.optimizer` would hold for the caller's graphs too."""
+    traced.add_to_graph()
+    dtypes = [output.dtype for output in traced.outputs]
+    graph = Graph(traced, traced.captured_inputs, dtypes, traced.structured_outputs)
+    return _runner(graph, traced.structured_input_signature[0], fuse)
+
+
+def _runner(graph: Graph, signature: Sequence[Any], fuse: bool) -> Callable[..., Any]:
     config = tf.compat.v1.ConfigProto(allow_soft_placement=True)
     rewriting = config.graph_options.rewrite_options
     rewriting.disable_meta_optimizer = not fuse
     rewriting.optimizers[:] = ["remap"]
     rewriting.meta_optimizer_iterations = rewriting.TWO
-    serialized, (signature, _) = config.SerializeToString(), traced.structured_input_signature
-    traced.add_to_graph()
+    serialized = config.SerializeToString()
 
     def call(*arguments: Any) -> Any:
         inputs = tf.nest.flatten(list(map(_tensors, arguments, signature)))
         outputs = tf.raw_ops.StatefulPartitionedCall(
-            args=inputs + traced.captured_inputs,
-            Tout=[output.dtype for output in traced.outputs],
-            f=traced,
+            args=inputs + graph.captured,
+            Tout=graph.dtypes,
+            f=graph.function,
             config_proto=serialized,
         )
-        return tf.nest.pack_sequence_as(traced.structured_outputs, outputs)
+        return tf.nest.pack_sequence_as(graph.outputs, outputs)
 
     return call
 
@@ -42,9 +50,12 @@ def _tensors(argument: Any, spec: Any) -> Any:
 
 
 def traced(
-    function: Callable[..., Any], signature: list[Any], fuse: bool = False
+    function: Callable[..., Any],
+    signature: list[Any],
+    fuse: bool = False,
+    cached: CachedGraph | None = None,
 ) -> Callable[..., Any]:
-    """Traced once, on first use.
+    """Traced once, on first use, unless it is `cached` already.
 
     The first call runs alone. Threads that began together would each build the runtime's own copy
     of the graph, with all its constants.
@@ -52,12 +63,20 @@ def traced(
     graph, first_call = tf.function(function, signature, autograph=False), threading.Lock()
     built: list[Callable[..., Any]] = []
 
+    def build() -> Callable[..., Any]:
+        if cached and (known := cached.get()):
+            return _runner(known, signature, fuse)
+        concrete = graph.get_concrete_function()
+        if cached:
+            cached.put(concrete)
+        return lightly_optimised(concrete, fuse)
+
     def call(*arguments: Any) -> Any:
         if not tf.executing_eagerly():  # It is being traced into a larger graph.
             return graph(*arguments)
         with first_call:
             if not built:
-                run = lightly_optimised(graph.get_concrete_function(), fuse)
+                run = build()
                 result = run(*arguments)
                 built.append(run)
                 return result

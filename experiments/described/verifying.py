@@ -49,11 +49,7 @@ def untrained(run: Run) -> Verifier:
         weighted = (vectors - shares.T @ vectors) * np.sqrt(shares)
         return np.linalg.eigh(weighted.T @ weighted)[1][:, -count:]
 
-    outputs = (
-        (model.word_scores.kernel + model.lexicon.to_output @ tf.transpose(model.lexicon.vectors))
-        .numpy()
-        .T
-    )
+    outputs = model.output_kernel().numpy().T
     traits = (outputs - shares.T @ outputs) @ directions(outputs, _TRAITS)
     traits /= np.sqrt(shares.T @ traits**2)
     stops = Speller(vocabulary).stops

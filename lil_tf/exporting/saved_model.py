@@ -55,7 +55,7 @@ def _checked_export(
     # Only the bare variables are tracked. Tracking a Keras 3 model either stores its weights
     # twice, or gives a model that fails in TF Serving with "Could not find variable".
     root = tf.Module()
-    root.weights = [variable.value for model in ensemble.models for variable in model.variables]
+    root.weights = ensemble.variables
     root.encoder_weights = list(encoder.variables) if encoder else []
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     with TemporaryDirectory(prefix="lil-tf-export-") as folder:

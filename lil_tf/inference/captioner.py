@@ -64,7 +64,7 @@ class Captioner:
     ) -> None:
         self.runs, self._precision, self._fast = runs, precision, fast
         self._encoder_weights = os.fspath(encoder_weights) if encoder_weights else None
-        self.decoder = Decoder(Ensemble.of(runs), count_lanes())
+        self.decoder = Decoder(Ensemble.of(runs), count_lanes(), cache=True)
         self.lengths = self.decoder.writer.requests.lengths
         self.has_lexicon = self.decoder.ensemble.lexicon is not None
         self._grounder = Grounder(self.decoder)

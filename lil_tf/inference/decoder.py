@@ -10,11 +10,13 @@ import tensorflow as tf
 
 from lil_tf.errors import InputError
 from lil_tf.features import Features, feature_specs
+from lil_tf.graph_cache import CachedGraph
 from lil_tf.graphs import traced
 from lil_tf.inference.ensemble import Ensemble
-from lil_tf.inference.keywords import NO_LEXICON, expected_words
+from lil_tf.inference.keywords import NO_LEXICON, Keywords, expected_words
 from lil_tf.inference.options import Options
-from lil_tf.inference.writer import Writer
+from lil_tf.inference.search import Hypotheses
+from lil_tf.inference.writer import Writer, Written
 from lil_tf.settings import KIND_OF_LENGTH, Decoding
 from lil_tf.text.vocabulary import START
 
@@ -44,20 +46,28 @@ class Decoded(NamedTuple):
 class Decoder:
     """Traces each graph once, on first use, for any batch and any options.
 
-    A batch is shared among `lanes` threads; see `hardware.count_lanes`.
+    A batch is shared among `lanes` threads; see `hardware.count_lanes`. With `cache`, a later
+    process need not trace them.
     """
 
-    def __init__(self, ensemble: Ensemble, lanes: int = 1) -> None:
+    def __init__(self, ensemble: Ensemble, lanes: int = 1, cache: bool = False) -> None:
         self.ensemble, self._lanes = ensemble, lanes
         self.writer = writer = Writer(ensemble)
         features, options = feature_specs(ensemble.feature_size), Options.specs()
         tokens = tf.TensorSpec([None, None], tf.int32)
         # Fusing slows start-up, and saves no time here. In bfloat16 it saves a rounding.
-        graph = partial(traced, fuse=ensemble.models[0].compute_dtype != "float32")
-        self._write = graph(writer.write, [features, options])
-        self._follow = graph(writer.follow, [features, tokens, options])
-        self._keywords = graph(writer.keywords, [features, options])
-        self._expected = graph(partial(expected_words, ensemble), [features])
+        fuse = ensemble.models[0].compute_dtype != "float32"
+        constants, variables = ensemble.constants if cache else None, ensemble.variables
+
+        def graph(name: str, function: Any, signature: list[Any], outputs: Any = 0) -> Any:
+            cached = CachedGraph([name, constants], outputs, variables) if constants else None
+            return traced(function, signature, fuse, cached)
+
+        written = _blank(Written)._replace(found=_blank(Hypotheses))
+        self._write = graph("write", writer.write, [features, options], written)
+        self._follow = graph("follow", writer.follow, [features, tokens, options])
+        self._keywords = graph("keywords", writer.keywords, [features, options], _blank(Keywords))
+        self._expected = graph("expected", partial(expected_words, ensemble), [features])
         self._warmed = False
 
     def warm_up(self, decoding: Decoding) -> None:
@@ -151,3 +161,7 @@ class Decoder:
             )
             for row, count in enumerate(found.count)
         ]
+
+
+def _blank(structure: Any) -> Any:
+    return structure(*range(len(structure._fields)))

@@ -29,6 +29,7 @@ class Ensemble:
         self.models, self.vocabulary = models, vocabulary
         self.calibrations, self.kinds, self.verifier = calibrations, kinds, verifier
         self.feature_size, self.lexicon = models[0].feature_size, models[0].lexicon
+        self._kernels: list[tf.Variable | None] = [None] * len(models)
 
     @classmethod
     def of(cls, runs: Sequence[Run]) -> "Ensemble":
@@ -42,10 +43,38 @@ class Ensemble:
                     "an ensemble must be trained on the same records."
                 )
         models, calibrations = zip(*((run.model, run.calibration) for run in runs), strict=True)
-        return cls(models, first.vocabulary, calibrations, first.kinds, first.verifier)
+        ensemble = cls(models, first.vocabulary, calibrations, first.kinds, first.verifier)
+        ensemble._kernels = [  # Made once, as a run's weights no longer change.
+            tf.Variable(model.output_kernel(), False) if model.lexicon else None for model in models
+        ]
+        return ensemble
+
+    @property
+    def variables(self) -> list[tf.Variable]:
+        own = [variable.value for model in self.models for variable in model.variables]
+        return own + [kernel for kernel in self._kernels if kernel is not None]
+
+    @property
+    def constants(self) -> Any:
+        """All that its graphs depend on, but for the weights. None, with the user's own code."""
+        if any(model.architecture.inner_cell for model in self.models):
+            return None
+        models = [
+            (model.architecture, model.feature_size, model.max_length, model.compute_dtype)
+            for model in self.models
+        ]
+        return (
+            models,
+            len(self.variables),
+            self.vocabulary,
+            self.calibrations,
+            self.kinds,
+            self.verifier,
+        )
 
     def start(self, features: Features, codes: tf.Tensor) -> tuple[Step, Any, Assess | None]:
-        memories, states = zip(*(m.start(features, codes) for m in self.models), strict=True)
+        pairs = zip(self.models, self._kernels, strict=True)
+        memories, states = zip(*(m.start(features, codes, kernel=k) for m, k in pairs), strict=True)
 
         def step(tokens: tf.Tensor, states: Any) -> tuple[tf.Tensor, Any]:
             members = zip(self.models, states, memories, strict=True)

@@ -87,16 +87,23 @@ class CaptionModel(keras.Model):
         self.built = True
 
     def start(
-        self, features: Features, codes: Any = None, dropout: Dropout | None = None
+        self,
+        features: Features,
+        codes: Any = None,
+        dropout: Dropout | None = None,
+        kernel: Any = None,
     ) -> tuple[Memory, State]:
-        """Once for each photo. `codes` [B] are positions in the run's kinds."""
+        """Once for each photo. `codes` [B] are positions in the run's kinds.
+
+        `kernel` is `output_kernel()`, where the caller has it already.
+        """
         photos = tf.range(tf.shape(features.image)[0])
         image = (features.image - self.feature_mean[0]) * self.feature_scale[0]
         image = self.image(image * dropout.image if dropout else image)
         reading: Any = ()
         said: Any = ()
         if self.lexicon:
-            own = self.words, self.word_scores.kernel
+            own = self.words, self.output_kernel() if kernel is None else kernel
             reading, gist = self.lexicon.read(features, *own, self.reads_objects)
             image, said = image + gist, tf.zeros([tf.size(photos), REMEMBERED], tf.int32)
         zeros = tf.zeros_like(image)
@@ -112,6 +119,11 @@ class CaptionModel(keras.Model):
         )
         state = State(photos, image, zeros, zeros, said)
         return self._remember(memory), state
+
+    def output_kernel(self) -> tf.Tensor:
+        """[H, V], with a lexicon. It costs more than a photo's whole search."""
+        assert self.lexicon
+        return self.word_scores.kernel + self.lexicon.borrowed_kernel()
 
     def step(self, words: tf.Tensor, state: State, memory: Memory) -> tuple[tf.Tensor, State]:
         """Once for each word: words [N] -> float32 logits [N, V] of the next."""

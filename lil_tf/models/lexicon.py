@@ -73,10 +73,14 @@ class Lexicon(keras.layers.Layer):
         """Lexicon vectors [N, D] -> the part of their words' input vectors that is borrowed."""
         return tf.matmul(vectors, self.to_input) * _INPUT_GAIN
 
+    def borrowed_kernel(self) -> tf.Tensor:
+        """[H, V]: the part of each word's output vector that is borrowed."""
+        return tf.matmul(self.to_output, self.vectors, transpose_b=True)
+
     def read(
         self, features: Features, words: Any, kernel: Any, with_objects: bool
     ) -> tuple[Reading, tf.Tensor]:
-        """Given the words' own input and output vectors. Also returns the best words' gist."""
+        """Given the words' own input vectors, and the output kernel. Also returns a gist."""
         fit = self.fit(features.image)
         of_objects = self.best_object_fit(features) if with_objects else tf.zeros_like(fit)
         peaks = [tf.nn.relu(each - STANDS_OUT) for each in (fit, of_objects)]
@@ -84,7 +88,7 @@ class Lexicon(keras.layers.Layer):
         gist = tf.matmul(shares, words) + self.embed(tf.matmul(shares, self.vectors))
         reading = Reading(
             fits=tf.cast(tf.stack([fit, *peaks], axis=1), self.compute_dtype),
-            kernel=kernel + tf.matmul(self.to_output, self.vectors, transpose_b=True),
+            kernel=kernel,
             keys=tf.cast(self.keys + tf.matmul(self.vectors, self.to_key) * _INPUT_GAIN, "float32"),
         )
         return reading, tf.matmul(gist, self.to_context)

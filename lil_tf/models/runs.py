@@ -5,13 +5,14 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
 
+import keras
 import tensorflow as tf
 
 from lil_tf import storage
 from lil_tf.errors import InputError
 from lil_tf.models.base import CaptionModel
 from lil_tf.models.calibration import Calibration
-from lil_tf.models.catalog import Weights, build_model, named_variables, set_weights
+from lil_tf.models.catalog import Weights, build_model, named_variables
 from lil_tf.models.kinds import Kind
 from lil_tf.models.upgrades import upgraded_arrays, upgraded_description, upgraded_kinds
 from lil_tf.models.verifier import Verifier
@@ -142,13 +143,17 @@ def load_run(name: str | Path) -> Run:
                 "which trains it again."
             )
         raise InputError(f"{folder} has no model yet. Run the same `lil-tf fit` to continue it.")
-    weights = storage.read_arrays(path)  # First, so that the model reuses the memory it frees.
+    weights = storage.read_arrays(path)
     description = replace(description, kinds=upgraded_kinds(description.kinds, weights))
-    model, weights = description.build(), upgraded_arrays(weights, description.kinds)
-    shapes = {name: tuple(variable.shape) for name, variable in named_variables(model).items()}
-    if shapes != {name: array.shape for name, array in weights.items()}:
+    weights = upgraded_arrays(weights, description.kinds)
+    with keras.StatelessScope():  # Variables are made as it ends, so no random values are drawn.
+        variables = named_variables(model := description.build())
+        shapes = {name: tuple(variable.shape) for name, variable in variables.items()}
+        if matches := shapes == {name: array.shape for name, array in weights.items()}:
+            for name, variable in variables.items():
+                variable._initializer = lambda _, dtype, name=name: tf.cast(weights[name], dtype)
+    if not matches:
         raise InputError(f"{path} does not hold the model that {DESCRIPTION} describes")
-    set_weights(model, weights)
     return Run(
         **vars(description),
         folder=folder,

@@ -11,8 +11,9 @@ DEFAULT_GIGABYTES = 5.0
 _KEPT = 0.9  # Of the limit. The rest is room to write in before the files are listed again.
 _BLOCK = 4096
 _KEY = "[0-9a-f]" * 32
+_KINDS = ("find", "descriptions", "graphs")
 # The user may have named a folder that holds other things too.
-_OURS = (f"[0-9]/*/*/??/{_KEY}*.npz", f"find/{_KEY}", f"descriptions/{_KEY}")
+_OURS = (f"[0-9]/*/*/??/{_KEY}*.npz", *(f"{own}/{_KEY}" for own in _KINDS))
 
 
 class SizeLimit:

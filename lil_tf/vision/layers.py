@@ -17,7 +17,7 @@ Vectors = tuple[tf.Tensor, tf.Tensor]  # A photo's [D], and its boxes' [K, D].
 
 _Layer = TypeVar("_Layer")
 _ALIGNMENT = 64  # In bytes, as TensorFlow needs.
-_STRIP = 128
+_STRIP = 64
 
 # A network's first layer divides by the deviation, folded into its kernel.
 IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32) * 255
@@ -114,8 +114,10 @@ def _aligned(shape: tuple[int, ...], dtype: tf.DType) -> np.ndarray:
 
 def _copy(source: np.ndarray, target: np.ndarray) -> None:
     """A published kernel is transposed, and a strip of it stays in the processor's cache."""
+    bits = f"u{target.itemsize}"  # NumPy is slow to convert and to transpose in one pass.
     for start in range(0, source.shape[-1], _STRIP):
-        target[..., start : start + _STRIP] = source[..., start : start + _STRIP]
+        strip = source[..., start : start + _STRIP].astype(target.dtype, copy=False)
+        target.view(bits)[..., start : start + _STRIP] = strip.view(bits)
 
 
 def _variable_over(array: np.ndarray) -> tf.Variable:

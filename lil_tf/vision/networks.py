@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import tensorflow as tf
 
 from lil_tf.features import Features, PhotoFeatures
+from lil_tf.graph_cache import CachedGraph
 from lil_tf.graphs import traced
 from lil_tf.limits import MAX_OBJECTS
 from lil_tf.vision.detr import Detector, WholePhoto
@@ -46,7 +47,8 @@ class Networks:
         ]
         pool.shutdown(wait=False)
         pixels, fused = tf.TensorSpec([None, None, 3], tf.uint8), partial(traced, fuse=fuse)
-        self.pixels = traced(read_pixels, [tf.TensorSpec([], tf.string)])
+        cached = CachedGraph("pixels", outputs=(0, 0))
+        self.pixels = traced(read_pixels, [tf.TensorSpec([], tf.string)], cached=cached)
         self._see = {size: fused(self._through, [[pixels] * size]) for size in (1, BATCH_SIZE)}
         self.encode = fused(self._encode, [tf.TensorSpec([None], tf.string)])
 
