@@ -1,10 +1,11 @@
 """A run folder while it trains: claiming it, saving to it, and resuming from it."""
 
-import io
 import json
 import logging
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -76,11 +77,11 @@ class RunFolder:
     def save(self, optimizer: Optimizer, progress: Progress) -> None:
         state = {**optimizer.state(), "progress": np.array(json.dumps(asdict(progress)))}
         newest = storage.join(self.path, _CHECKPOINT)
-        buffer = io.BytesIO()
-        np.savez(buffer, allow_pickle=False, **state)
         with storage.replacing(newest) as partial:
             with tf.io.gfile.GFile(partial, "wb") as file:
-                file.write(buffer.getvalue())
+                # As a stream, since this file cannot seek, and a copy in memory would set our peak.
+                stream: Any = SimpleNamespace(read=None, write=file.write, flush=file.flush)
+                np.savez(stream, allow_pickle=False, **state)
             if self._newest_is_whole and self._has(_CHECKPOINT):
                 earlier = storage.join(self.path, _EARLIER_CHECKPOINT)
                 tf.io.gfile.rename(newest, earlier, overwrite=True)
