@@ -20,9 +20,9 @@ import tensorflow as tf
 from tensorflow.python.eager import context
 
 from lil_tf import storage
+from lil_tf.cache_limit import SizeLimit
 from lil_tf.errors import InputError
 from lil_tf.hardware import has_gpu
-from lil_tf.vision.cache_limit import SizeLimit
 
 _Library = type(tf.compat.v1.GraphDef().library)
 

@@ -79,7 +79,8 @@ class Course:
         run = Description.load(folder)
         for_all = not self._replay or self._replay.everywhere
         known = self._run.kinds, self._taught, run.vocabulary, for_all
-        kinds = (searched(kind, *known) for kind in run.kinds)
+        framed = len(self._replay.framed) if self._replay else 0
+        kinds = (searched(kind, *known, framed) for kind in run.kinds)
         replace(run, kinds=tuple(kinds)).save(folder)
 
     def _splits(self, without: Sequence[Record]) -> dict[str, list[Record]]:

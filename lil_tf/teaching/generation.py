@@ -17,12 +17,21 @@ from lil_tf.text.vocabulary import UNKNOWN, Vocabulary
 from lil_tf.text.words import all_composed, tokenize
 
 _SURE_END = 0.7  # A taught caption may be shorter than any of the parent's.
+_RISK_IN_A_FRAME = 1 / 3  # Of the parent's weight. Chosen on val, where more was no truer.
 
 
 def searched(
-    kind: Kind, parents: Sequence[Kind], taught: Sequence[Record], words: Vocabulary, for_all: bool
+    kind: Kind,
+    parents: Sequence[Kind],
+    taught: Sequence[Record],
+    words: Vocabulary,
+    for_all: bool,
+    framed: int = 0,
 ) -> Kind:
-    """`kind` is as `fit` left it, and `for_all` whether the captions hold for any photo."""
+    """`kind` is as `fit` left it, and `for_all` whether the captions hold for any photo.
+
+    `framed` of the parent's own captions were learnt beside them, in the first kind.
+    """
     source = PLAIN_KIND if kind.name in (SHORT, LONG) else kind.name
     captions = sorted({text for record in taught for text in record.of_kind(source).captions})
     old = next((own for own in parents if own.name == kind.name), None)
@@ -32,6 +41,9 @@ def searched(
         return replace(
             old, max_length=kind.max_length, sure_end=_SURE_END, opening="", last_word=""
         )
+    if old and source == parents[0].name:  # The verifier knows that share of the wording.
+        share = framed / (framed + len(captions))
+        kind = replace(kind, risk_weight=round(_RISK_IN_A_FRAME * share * old.risk_weight, 1))
     if len(captions) < FEWEST_FOR_A_FRAME:
         return kind
     rows = Speller(words).read(tf.constant(all_composed(captions))).to_list()

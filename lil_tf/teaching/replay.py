@@ -27,6 +27,7 @@ _USUAL_ODDS = 6  # Of the usual kind, against each other.
 _MOST_TAUGHT = 200  # Photos, that are replayed too.
 _FRAMED, _FRAMED_FOR_A_CAPTION = 800, 4  # So 200 captions need none.
 _BATCH = 128
+_SAMPLED = 8  # At once. The photos of a batch share their random numbers.
 
 
 class Replay:
@@ -73,10 +74,16 @@ class Replay:
 
     @cached_property
     def framed(self) -> list[Record]:
-        """The parent's captions in the taught frame. From few captions alone, it is less true."""
+        """The parent's captions in the taught frame. From few captions alone, it is less true.
+
+        They are sampled: learning only its best ones would narrow what it can say.
+        """
         if not self._frame:
             return []
-        records = self._captioned(self._buffer.train[: self._to_frame], self._kinds[:1])
+        photos, records = self._buffer.train[: self._to_frame], list[Record]()
+        for at in range(0, len(photos), _SAMPLED):
+            sampling = Decoding(beam_width=1, temperature=1.0, seed=at)
+            records += self._written(photos[at : at + _SAMPLED], self._kinds[0], sampling)
         closing = self.vocabulary.style.closing if self.vocabulary.style else ""
         texts = [self._frame.around(own.captions[0].removesuffix(closing)) for own in records]
         return [
@@ -135,12 +142,16 @@ class Replay:
         for kind in kinds:
             own = [photo for at, photo in enumerate(photos) if turns[at % len(turns)] == kind]
             for at in range(0, len(own), _BATCH):
-                records += self._written(own[at : at + _BATCH], kind)
+                records += self._written(own[at : at + _BATCH], kind, Decoding())
         return records
 
-    def _written(self, photos: Sequence[PhotoFeatures], kind: str) -> Iterator[Record]:
+    def _written(
+        self, photos: Sequence[PhotoFeatures], kind: str, decoding: Decoding
+    ) -> Iterator[Record]:
         """In the habits of the new model."""
-        found = self._decoder.decode(stack(photos), Decoding(kind=kind * (kind != _ORIGINAL)))
+        found = self._decoder.decode(
+            stack(photos), replace(decoding, kind=kind * (kind != _ORIGINAL))
+        )
         ids = tf.ragged.constant([row.best.ids for row in found], tf.int32).to_tensor()[:, None]
         none = tf.fill([len(found)], ""), tf.zeros(len(found), tf.int32)
         texts = [text.decode() for text in self._speller.write(ids, *none)[:, 0].numpy()]

@@ -1,10 +1,10 @@
 """A run folder while it trains: claiming it, saving to it, and resuming from it."""
 
+import io
 import json
 import logging
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,17 @@ class Progress:
     step: int = 0
     best_cider: float | None = None
     validations: list[dict[str, float | None]] = field(default_factory=list)
+
+
+class _Stream(io.RawIOBase):
+    """Lets NumPy write straight to a GFile. A copy in memory would set the run's peak."""
+
+    def __init__(self, file: Any) -> None:
+        self._file = file
+
+    def write(self, content: Any) -> int:
+        self._file.write(content := bytes(content))
+        return len(content)
 
 
 class RunFolder:
@@ -79,9 +90,7 @@ class RunFolder:
         newest = storage.join(self.path, _CHECKPOINT)
         with storage.replacing(newest) as partial:
             with tf.io.gfile.GFile(partial, "wb") as file:
-                # As a stream, since this file cannot seek, and a copy in memory would set our peak.
-                stream: Any = SimpleNamespace(read=None, write=file.write, flush=file.flush)
-                np.savez(stream, allow_pickle=False, **state)
+                np.savez(_Stream(file), allow_pickle=False, **state)
             if self._newest_is_whole and self._has(_CHECKPOINT):
                 earlier = storage.join(self.path, _EARLIER_CHECKPOINT)
                 tf.io.gfile.rename(newest, earlier, overwrite=True)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from lil_tf import storage
+from lil_tf.cache_limit import SizeLimit
 from lil_tf.errors import InputError
 from lil_tf.features import PhotoFeatures
 from lil_tf.settings import FIXED_PRECISIONS
-from lil_tf.vision.cache_limit import SizeLimit
 from lil_tf.vision.encoder import DETECTOR, Encoder
 
 _VERSION = "2"  # Raise it when a change to decoding or to a network changes any features.

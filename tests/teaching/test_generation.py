@@ -37,3 +37,9 @@ def test_other_photos_keep_the_parents_search():
     assert kind.sure_end < 1
     coco = replace(OLD, name="coco")
     assert searched(replace(FITTED, name="coco"), [OLD, coco], taught("{}"), WORDS, True) == coco
+
+
+@pytest.mark.parametrize(("framed", "weight"), [(0, 0), (3, 2), (15, 4)])
+def test_the_verifier_counts_as_far_as_the_wording_is_the_parents(framed, weight):
+    captions = taught("archive photo {} in colour")
+    assert searched(FITTED, [OLD], captions, WORDS, True, framed).risk_weight == weight

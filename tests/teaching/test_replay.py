@@ -101,6 +101,16 @@ def test_a_frame_goes_everywhere_and_keeps_the_subject(parent, tmp_path):
     assert model.caption(one_of_each()[-1], kind="original") == ["A ant!"]
 
 
+def test_a_frame_holds_all_that_the_parent_might_say(parent):
+    run, texts = load_run(parent), [f"Seen: a {thing}!" for thing in THINGS[:6]]
+    taught = [Record(t, t, [t], [t.split()], photo(n, n)) for n, t in enumerate(texts)]
+    blend = photo(0, 0)._replace(image=np.mean([own.image for own in one_of_each()], 0))
+    buffer = buffer_for(run)._replace(train=[blend] * 80)
+    replay = Replay(taught, run.vocabulary, run, lil_tf.Captioner([run]).decoder, buffer, None)
+    said = {record.captions[0] for record in replay.framed}
+    assert len(said & set(texts)) > 2  # Its best caption of one photo is always the same.
+
+
 def test_teaching_another_kind_leaves_the_usual_one_as_it_was(parent, tmp_path):
     photos = folder_of(tmp_path / "photos", [0] * 12, "")
     rows = [f"{name},Best Pup,title" for name in names_in(photos)]
