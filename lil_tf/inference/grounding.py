@@ -41,6 +41,7 @@ class Word:
 class Grounder:
     def __init__(self, decoder: Decoder) -> None:
         self._decoder, self._ensemble, self._writer = decoder, decoder.ensemble, decoder.writer
+        self._openings = [kind.opening for kind in decoder.ensemble.kinds]
 
     def objects(self, features: PhotoFeatures) -> tuple[DetectedObject, ...]:
         features = without_regions(features)
@@ -84,11 +85,13 @@ class Grounder:
     def words(
         self, features: PhotoFeatures, found: Decoded, decoding: Decoding
     ) -> tuple[Word, ...]:
-        """Those that the model chose, which a prefix's are not."""
+        """Those that the model chose, which a prefix's and a frame's are not."""
         text, ids, vocabulary = found.best.text, found.best.ids, self._ensemble.vocabulary
         features = without_regions(features)
         prefix = composed(decoding.prefix).strip()
-        words, end = [], text.find(prefix, len(decoding.prepend)) + len(prefix)
+        rest = text[len(decoding.prepend) :].lstrip()
+        given = prefix or max(filter(rest.startswith, self._openings), key=len, default="")
+        words, end = [], text.find(given, len(decoding.prepend)) + len(given)
         for token, box in list(zip(ids, self._boxes(features, ids), strict=True))[found.given :]:
             forms = self._writer.speller.forms[token]
             match = re.compile("|".join(map(re.escape, forms))).search(text, end)

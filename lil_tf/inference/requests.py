@@ -1,15 +1,12 @@
 """What each row asks of the search: its options, and its kind's generation config for the rest."""
 
-from itertools import zip_longest
 from typing import NamedTuple
 
-import numpy as np
 import tensorflow as tf
 
 from lil_tf.inference.ensemble import Ensemble
 from lil_tf.inference.options import Options
 from lil_tf.settings import KIND_OF_LENGTH
-from lil_tf.text.vocabulary import PAD
 
 
 class Request(NamedTuple):
@@ -20,17 +17,12 @@ class Request(NamedTuple):
     risk_weight: tf.Tensor
     min_confidence: tf.Tensor
     sure_end: tf.Tensor
-    opening: tf.Tensor  # [B, T]: ids, then PAD
-    last_word: tf.Tensor  # An id, or PAD.
 
 
 class Requests:
     def __init__(self, ensemble: Ensemble) -> None:
         self._kinds, self._models = ensemble.kinds, ensemble.models
         self.kinds = [kind.name for kind in ensemble.kinds]
-        ids = ensemble.vocabulary.ids
-        self._openings = [[*ids(kind.opening.split()), PAD] for kind in ensemble.kinds]
-        self._last_words = [[*ids(kind.last_word.split()), PAD][0] for kind in ensemble.kinds]
         learnt = (length for length, kind in KIND_OF_LENGTH.items() if kind in self.kinds)
         self.lengths = ("any", *learnt)
 
@@ -64,9 +56,7 @@ class Requests:
         risk, least = (default(name, tf.float32) for name in ("risk_weight", "min_confidence"))
         sure_end = tf.where(options.min_length > 0, 1.0, default("sure_end", tf.float32))
         sure_end = tf.where(prefix_words > 0, 1.0, sure_end)
-        openings = np.array(list(zip_longest(*self._openings, fillvalue=PAD)), np.int32).T
-        ends = tf.gather(openings, codes), tf.gather(self._last_words, codes)
-        return Request(filled, codes, risk, least, sure_end, *ends)
+        return Request(filled, codes, risk, least, sure_end)
 
 
 def _unless_zero(given: tf.Tensor, default: tf.Tensor | int) -> tf.Tensor:

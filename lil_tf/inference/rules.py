@@ -25,7 +25,6 @@ class Drafts(NamedTuple):
     prefix: tf.Tensor  # [N, P]: ids, then at least one PAD
     banned: tf.Tensor  # [N, W]: ids, then PAD
     sure_end: tf.Tensor  # [N]: see `Kind`
-    last_word: tf.Tensor  # [N]: or PAD
 
 
 Rule = Callable[[tf.Tensor, Drafts], tf.Tensor]
@@ -98,18 +97,6 @@ def keep_to_the_length(log_probs: tf.Tensor, drafts: Drafts) -> tf.Tensor:
     return _without(log_probs, tf.fill([tf.size(short), 1], END), short[:, None])
 
 
-def end_with_the_last_word(log_probs: tf.Tensor, drafts: Drafts) -> tf.Tensor:
-    """On an unfamiliar photo, a model may drop an ending that it knows from few captions."""
-    last = drafts.last_word
-
-    def wait() -> tf.Tensor:
-        early = (last != PAD) & (_words_only(drafts)[:, -1] != last)
-        early &= tf.gather(log_probs, last, batch_dims=1) > IMPOSSIBLE / 2  # It may yet come.
-        return _without(log_probs, tf.fill([tf.size(early), 1], END), early[:, None])
-
-    return tf.cond(tf.reduce_any(last != PAD), wait, lambda: log_probs)
-
-
 def begin_with_the_prefix(log_probs: tf.Tensor, drafts: Drafts) -> tf.Tensor:
     """Its tokens cost nothing, and overrule every rule before this one."""
     time = tf.minimum(tf.shape(drafts.tokens)[1], tf.shape(drafts.prefix)[1]) - 1
@@ -128,7 +115,6 @@ RULES: list[Rule] = [
     penalise_repeats,
     forbid_repeated_ngrams,
     keep_to_the_length,
-    end_with_the_last_word,
     begin_with_the_prefix,
 ]
 

@@ -17,7 +17,7 @@ from lil_tf.inference.search import Hypotheses, search
 from lil_tf.inference.sentences import sentence_chances, without_doubtful
 from lil_tf.text.function_words import takes_an
 from lil_tf.text.spelling import Speller
-from lil_tf.text.vocabulary import PAD
+from lil_tf.text.vocabulary import PAD, UNKNOWN
 from lil_tf.text.words import plain_words, with_text_around
 
 NO_CAPTION = "no caption could be found: the features are too large, or the options too strict"
@@ -47,7 +47,7 @@ class Writer:
         chances *= tf.math.divide_no_nan(sureness, truth)[:, None]
         chances = tf.where(count[:, None] > 0, tf.minimum(chances, 1), 0.0)
         found = self._with_articles_agreeing(found, codes)
-        texts = self.speller.write(found.ids, options.prefix, found.given)
+        texts = self._spelled(found, options, codes)
         texts = with_text_around(texts, options.prepend[:, None], options.append[:, None])
         return Written(texts, sureness, chances, count, found)
 
@@ -56,8 +56,7 @@ class Writer:
         prefix, banned = self._prefix(options), self._banned(options)
         request = self.requests.of(options, self.count_words(prefix))
         step, state, assess = self.ensemble.start(features, request.codes)
-        forced = _prefix_or_opening(prefix, request.opening, banned)
-        asked = request.options, forced, banned, request.sure_end, request.last_word
+        asked = request.options, prefix, banned, request.sure_end
 
         def apply_rules(log_probs: tf.Tensor, tokens: tf.Tensor, photo: tf.Tensor) -> tf.Tensor:
             own = tf.nest.map_structure(lambda part: tf.gather(part, photo), asked)
@@ -105,6 +104,25 @@ class Writer:
         words = plain_words(options.ban)
         return _padded(words.with_values(self.speller.look_up(words.values)))
 
+    def _spelled(self, found: Hypotheses, options: Options, codes: tf.Tensor) -> tf.Tensor:
+        """In the kind's frame, which gives way to a ban on its words, or opens with a prefix."""
+        kinds, parts = self.ensemble.kinds, (found.ids, options.prefix, found.given)
+        if not any(kind.is_framed for kind in kinds):
+            return self.speller.write(*parts)
+        words = plain_words(tf.constant([f"{kind.opening} {kind.ending}" for kind in kinds]))
+        own = tf.gather(_padded(words.with_values(self.speller.look_up(words.values))), codes)
+        banned = self._banned(options)[:, None]
+        framed = ~tf.reduce_any((own[..., None] == banned) & (banned > UNKNOWN), [1, 2])
+        framed, opening, ending, lower = (
+            framed & tf.gather([kind.is_framed for kind in kinds], codes),
+            tf.gather([kind.opening for kind in kinds], codes),
+            tf.gather([kind.ending for kind in kinds], codes),
+            tf.gather([kind.lower_inside for kind in kinds], codes),
+        )
+        texts = self.speller.write(*parts, begins=~(framed & lower), closes=~framed)
+        whole = tf.where(found.given > 0, "", opening)[:, None] + texts + ending[:, None]
+        return tf.where(framed[:, None] & tf.not_equal(texts, ""), whole, texts)
+
     def _with_articles_agreeing(self, found: Hypotheses, codes: tf.Tensor) -> Hypotheses:
         """A model says "a" before it knows that a rare word such as "okapi" is to come."""
         agreeing = [kind.articles_agree for kind in self.ensemble.kinds]
@@ -117,15 +135,6 @@ class Writer:
         article = ((ids == a) | (ids == an)) & tf.gather(self.vocabulary.is_content, following)
         mended = article & chosen & tf.gather(agreeing, codes)[:, None, None]
         return found._replace(ids=tf.where(mended, tf.gather(fitting, following), ids))
-
-
-def _prefix_or_opening(prefix: tf.Tensor, opening: tf.Tensor, banned: tf.Tensor) -> tf.Tensor:
-    """Each [B, ...], ending in PAD. A kind's opening gives way to a prefix, and to a ban."""
-    clashes = (opening[:, :, None] == banned[:, None]) & (banned[:, None] != PAD)
-    overruled = (prefix[:, 0] != PAD) | tf.reduce_any(clashes, [1, 2])
-    opening = tf.where(overruled[:, None], PAD, opening)
-    widths = [[0, 0], [0, tf.shape(opening)[1]]], [[0, 0], [0, tf.shape(prefix)[1]]]
-    return tf.pad(prefix, widths[0]) + tf.pad(opening, widths[1])
 
 
 def _padded(ids: tf.RaggedTensor) -> tf.Tensor:

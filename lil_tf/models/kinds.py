@@ -21,8 +21,13 @@ class Kind:
     no_repeat_ngram: int = 0
     repetition_penalty: float = 1.0
     sure_end: float = 1.0  # Where the end is likelier than this, `min_length` does not hold.
-    opening: str = ""  # Tokens, joined by spaces, with which every caption begins,
-    last_word: str = ""  # and the word with which it ends.
+    opening: str = ""  # Text that is put before each caption,
+    ending: str = ""  # and after it, in place of its closing stop.
+    lower_inside: bool = False  # Whether the caption then begins as the middle of a sentence does.
     articles_agree: bool = False  # In English: "a" or "an" is made to suit the next word.
     risk_weight: float = 0.0  # How much the verifier counts beside the model's own probability.
     min_confidence: float = 0.0  # After the first, a sentence with less is left out.
+
+    @property
+    def is_framed(self) -> bool:
+        return bool(self.opening or self.ending)

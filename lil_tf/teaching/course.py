@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 from lil_tf import storage
@@ -14,7 +13,8 @@ from lil_tf.data.splits import held_out
 from lil_tf.inference.captioner import Captioner
 from lil_tf.models.runs import Description, Run, load_run
 from lil_tf.teaching.folds import folds_of
-from lil_tf.teaching.generation import searched
+from lil_tf.teaching.frame import unframed
+from lil_tf.teaching.generation import captions_by_kind, frames_of, searched
 from lil_tf.teaching.home import copy_run
 from lil_tf.teaching.recipe import SETTINGS, epoch_of
 from lil_tf.teaching.replay import Replay
@@ -42,14 +42,22 @@ class Course:
     ) -> None:
         self.parent = Captioner([parent])
         self._records, self._run = records, parent
+        taught = list(records.read("train"))
         self._replay, buffer = None, buffer_for(parent)
         if buffer:
             words, decoder = records.vocabulary, self.parent.decoder
-            replay = Replay(self._taught, words, parent, decoder, buffer, scope)
+            replay = Replay(taught, words, parent, decoder, buffer, scope)
             # With a new language for all photos, the old one is to be forgotten.
             if not (foreign and replay.everywhere):
                 _log.info(replay.explanation)
                 self._replay = replay
+        self._vocabulary = (self._replay or records).vocabulary
+        self._for_all = not self._replay or self._replay.everywhere
+        self._frames = frames_of(taught, parent.kinds, self._for_all)
+        self._frames |= self._replay.frames if self._replay else {}
+        if not (records.vocabulary.style and records.vocabulary.style.faithful):
+            self._frames = {}  # With such a --style, nothing is written as it was typed.
+        self._taught = self._unframed(taught)
         self._settings = SETTINGS | {name: own for name, own in asked.items() if own is not None}
         self.settings = self._settings | {"scope": scope}
 
@@ -64,29 +72,27 @@ class Course:
             results += results_of(Captioner([load_run(own)]), fold, self._records)
         return Checks(kept, others, results)
 
-    @cached_property
-    def _taught(self) -> list[Record]:
-        return list(self._records.read("train"))
+    def _unframed(self, records: list[Record]) -> list[Record]:
+        style = self._vocabulary.style
+        return unframed(records, self._frames, style) if style and self._frames else records
 
     def _fit(self, fit: Callable[..., object], folder: str, without: Sequence[Record] = ()) -> None:
         """The run is fitted apart, so that a resumed one is not changed twice."""
         splits, fitted = self._splits(without), storage.join(folder, "fitted")
-        data = replace(self._records, vocabulary=(self._replay or self._records).vocabulary)
+        data = replace(self._records, vocabulary=self._vocabulary)
         texts = (record.captions for record in splits["train"])
         data = write_derived(data, splits, storage.join(folder, "records"), *texts)
         fit(data=data.folder, out=fitted, init_from=self._run.folder, **self._settings)
         copy_run(fitted, folder)
         run = Description.load(folder)
-        for_all = not self._replay or self._replay.everywhere
-        known = self._run.kinds, self._taught, run.vocabulary, for_all
-        framed = len(self._replay.framed) if self._replay else 0
-        kinds = (searched(kind, *known, framed) for kind in run.kinds)
+        known = self._run.kinds, captions_by_kind(self._taught), self._frames, self._for_all
+        kinds = (searched(kind, *known) for kind in run.kinds)
         replace(run, kinds=tuple(kinds)).save(folder)
 
     def _splits(self, without: Sequence[Record]) -> dict[str, list[Record]]:
         """Training keeps its best model on val: the user's or some taught photos, and replayed."""
         if "val" in self._records.splits:
-            val = list(self._records.read("val"))
+            val = self._unframed(list(self._records.read("val")))
         else:
             val = _for_val(self._taught)
         left_out = {record.name for record in (*val, *without)}
@@ -96,7 +102,6 @@ class Course:
             # A fold is judged only on photos like the taught ones, so it need replay little.
             some = slice(None, None, _FOLDS_REPLAY_ONE_IN if without else 1)
             replayed = replay.train[some] + epoch_of(replay.of_taught(taught), [])
-            taught += replay.framed[some]
             if len(val) >= _FEWEST_VAL:  # As many of each, so that neither outweighs the other.
                 val += replay.val[:: max(len(replay.val) // len(val), 1)]
         return {"train": epoch_of(taught, replayed)} | ({"val": val} if val else {})

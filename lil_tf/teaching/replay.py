@@ -15,6 +15,7 @@ from lil_tf.models.kinds import LONG, SHORT
 from lil_tf.models.runs import Run
 from lil_tf.settings import Decoding
 from lil_tf.teaching.frame import Frame
+from lil_tf.teaching.generation import captions_by_kind
 from lil_tf.teaching.replay_buffer import Buffer
 from lil_tf.text.spelling import Speller
 from lil_tf.text.vocabulary import Vocabulary
@@ -25,13 +26,16 @@ _NEAR = 0.55  # A cosine, between directions from the mean photo.
 _ALIKE = 0.3  # Photos of everyday life lead by about 0.15, and those of a subject by 0.5 or more.
 _USUAL_ODDS = 6  # Of the usual kind, against each other.
 _MOST_TAUGHT = 200  # Photos, that are replayed too.
-_FRAMED, _FRAMED_FOR_A_CAPTION = 800, 4  # So 200 captions need none.
+_FEWEST_FOR_A_WORDING = 200  # Captions. One that is learnt from fewer is less true.
+_FRAMED_SHARE = 0.8  # A slip in a few captions must not lose their frame.
 _BATCH = 128
-_SAMPLED = 8  # At once. The photos of a batch share their random numbers.
 
 
 class Replay:
-    """`decoder` is the parent's. `scope` is the user's, or None."""
+    """`decoder` is the parent's. `scope` is the user's, or None.
+
+    `frames` holds the frame of a few varied captions. What is inside it is taught as a subject.
+    """
 
     def __init__(
         self,
@@ -49,18 +53,21 @@ class Replay:
         self._centre = np.mean([photo.image for photo in buffer.train], axis=0)
         self._taught = self._directions([record.features for record in taught])
         self.everywhere = scope == "style" if scope else self._are_varied()
+        self.frames: dict[str, Frame] = {}
+        usual = (captions := captions_by_kind(taught)).pop(self._kinds[0], [])
+        is_few = not (scope or captions) and len(usual) < _FEWEST_FOR_A_WORDING
+        frame = Frame.of(usual, _FRAMED_SHARE) if self.everywhere and is_few else None
+        if frame and frame.holds_prose(usual):
+            self.everywhere, self.frames = False, {self._kinds[0]: frame}
         restyled = self.everywhere and self._kinds[0] not in self._untaught
         if self.everywhere and not self._untaught:
             self._untaught = [_ORIGINAL]
-        usual = [text for record in taught for text in record.of_kind(self._kinds[0]).captions]
-        self._to_frame = max(_FRAMED - _FRAMED_FOR_A_CAPTION * len(usual), 0)
-        self._frame = Frame.of(usual) if restyled and self._to_frame and not scope else None
         self.vocabulary = _vocabulary(words, parent.vocabulary, restyled)
         self._speller = Speller(parent.vocabulary.extended(self.vocabulary))
 
     @property
     def explanation(self) -> str:
-        if self._frame:
+        if self.frames:
             return "Teaching a frame, for all photos. `--scope style` teaches your wording too."
         if self.everywhere:
             return (
@@ -71,25 +78,6 @@ class Replay:
     @cached_property
     def train(self) -> list[Record]:
         return self._of_others(self._buffer.train)
-
-    @cached_property
-    def framed(self) -> list[Record]:
-        """The parent's captions in the taught frame. From few captions alone, it is less true.
-
-        They are sampled: learning only its best ones would narrow what it can say.
-        """
-        if not self._frame:
-            return []
-        photos, records = self._buffer.train[: self._to_frame], list[Record]()
-        for at in range(0, len(photos), _SAMPLED):
-            sampling = Decoding(beam_width=1, temperature=1.0, seed=at)
-            records += self._written(photos[at : at + _SAMPLED], self._kinds[0], sampling)
-        closing = self.vocabulary.style.closing if self.vocabulary.style else ""
-        texts = [self._frame.around(own.captions[0].removesuffix(closing)) for own in records]
-        return [
-            own._replace(name="framed", image_id="framed", captions=[text], words=[words])
-            for own, text, words in zip(records, texts, tokenize(texts), strict=True)
-        ]
 
     @cached_property
     def val(self) -> list[Record]:
@@ -142,16 +130,12 @@ class Replay:
         for kind in kinds:
             own = [photo for at, photo in enumerate(photos) if turns[at % len(turns)] == kind]
             for at in range(0, len(own), _BATCH):
-                records += self._written(own[at : at + _BATCH], kind, Decoding())
+                records += self._written(own[at : at + _BATCH], kind)
         return records
 
-    def _written(
-        self, photos: Sequence[PhotoFeatures], kind: str, decoding: Decoding
-    ) -> Iterator[Record]:
+    def _written(self, photos: Sequence[PhotoFeatures], kind: str) -> Iterator[Record]:
         """In the habits of the new model."""
-        found = self._decoder.decode(
-            stack(photos), replace(decoding, kind=kind * (kind != _ORIGINAL))
-        )
+        found = self._decoder.decode(stack(photos), Decoding(kind=kind * (kind != _ORIGINAL)))
         ids = tf.ragged.constant([row.best.ids for row in found], tf.int32).to_tensor()[:, None]
         none = tf.fill([len(found)], ""), tf.zeros(len(found), tf.int32)
         texts = [text.decode() for text in self._speller.write(ids, *none)[:, 0].numpy()]

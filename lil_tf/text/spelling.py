@@ -68,17 +68,27 @@ class Speller:
         starts = tf.searchsorted(rows, tf.range(pieces.nrows() + 1), out_type=tf.int64)
         return tf.RaggedTensor.from_row_splits(tf.gather_nd(ids, kept), starts, validate=False)
 
-    def write(self, ids: tf.Tensor, prefix: tf.Tensor, given: tf.Tensor) -> tf.Tensor:
-        """ids [B, W, T] -> captions [B, W]. prefix [B] stands for the first `given` [B] ids."""
+    def write(
+        self,
+        ids: tf.Tensor,
+        prefix: tf.Tensor,
+        given: tf.Tensor,
+        begins: tf.Tensor = (True,),
+        closes: tf.Tensor = (True,),
+    ) -> tf.Tensor:
+        """ids [B, W, T] -> captions [B, W]. prefix [B] stands for the first `given` [B] ids.
+
+        `begins` and `closes` [B] say whether a text does so as a caption, or is a part of one.
+        """
         time = tf.range(tf.shape(ids)[2])
-        forms = self._forms_of(ids) if self._style else tf.zeros_like(ids)
+        forms = self._forms_of(ids, begins) if self._style else tf.zeros_like(ids)
         pieces = tf.gather_nd(tf.constant(self.forms, tf.string), tf.stack([ids, forms], axis=3))
         pieces = tf.where(time < given[:, None, None], "", pieces)
         prefix = tf.broadcast_to(tf.strings.strip(prefix)[:, None, None], tf.shape(ids[..., :1]))
         if self._style is None:
             text = join_words(tf.concat([prefix, join_words(pieces)[..., None]], axis=2))
         else:
-            text = self._joined(ids, prefix, pieces)
+            text = self._joined(ids, prefix, pieces, closes)
         return tf.where(tf.reduce_any(ids >= UNKNOWN, axis=2), text, "")
 
     def _word_ids(self, words: tf.Tensor) -> tf.Tensor:
@@ -110,18 +120,21 @@ class Speller:
         marks = tf.gather(self._marks, tf.argmax(tf.cast(fits, tf.int32), axis=1))
         return tf.where(tf.reduce_any(fits, axis=1) & ~by_habit, marks, PAD)
 
-    def _forms_of(self, ids: tf.Tensor) -> tf.Tensor:
+    def _forms_of(self, ids: tf.Tensor, begins: tf.Tensor) -> tf.Tensor:
         assert self._style
         before = tf.pad(ids, [[0, 0], [0, 0], [1, 0]])[..., :-1]
         said = tf.cumsum(tf.gather(np.int32(self.vocabulary.is_word), ids), 2, exclusive=True)
-        begins = tf.equal(said, 0) | tf.gather(self.stops, before) | (before == START)
+        first = tf.equal(said, 0) & tf.reshape(begins, [-1, 1, 1])
+        begins = first | tf.gather(self.stops, before) | (before == START)
         forms = tf.where(begins & self._style.capitals, OPENING, USUAL)
         asked = np.array(
             [MARKS.index(w) if w in MARKS else -1 for w in self.vocabulary.words], np.int32
         )
         return tf.where(tf.gather(asked, before) >= 0, tf.gather(asked, before), forms)
 
-    def _joined(self, ids: tf.Tensor, prefix: tf.Tensor, pieces: tf.Tensor) -> tf.Tensor:
+    def _joined(
+        self, ids: tf.Tensor, prefix: tf.Tensor, pieces: tf.Tensor, closes: tf.Tensor
+    ) -> tf.Tensor:
         assert self._style
         gaps = tf.gather(self.vocabulary.is_gap, ids)
         breaks, before = ids == START, tf.pad(ids, [[0, 0], [0, 0], [1, 0]])[..., :-1]
@@ -136,7 +149,7 @@ class Speller:
         text = tf.strings.regex_replace(text, _LOOSE * 2, " ")
         text = tf.strings.strip(tf.strings.regex_replace(text, f"[{_LOOSE}{_TIGHT}]", ""))
         closing = tf.where(tf.reduce_any(breaks, axis=2), self._stop, self._style.closing)
-        return text + tf.where(closed, "", closing)
+        return text + tf.where(closed | ~tf.reshape(closes, [-1, 1]), "", closing)
 
 
 def _once_each(work: Callable[[tf.Tensor], tf.Tensor], texts: tf.Tensor) -> tf.Tensor:

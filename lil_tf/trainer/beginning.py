@@ -142,7 +142,7 @@ def _kinds(captions: CaptionSurvey, parent: Run | None) -> tuple[Kind, ...]:
         most = max(kind.max_length, *lengths[name])
         # Nor may its verifier, which never saw such text, steer these or cut them short.
         unverified = replace(kind, risk_weight=0.0, min_confidence=0.0)
-        unframed = replace(unverified, opening="", last_word="")
+        unframed = replace(unverified, opening="", ending="", lower_inside=False)
         kinds[name] = replace(unframed, min_length=fewest, max_length=most)
     if (usual := next(iter(kinds))) not in lengths:
         logging.getLogger("lil_tf").warning(

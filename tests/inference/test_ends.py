@@ -3,17 +3,20 @@
 import numpy as np
 import pytest
 
+from lil_tf.features import unstack
 from lil_tf.inference.decoder import Decoder
 from lil_tf.inference.ensemble import Ensemble
+from lil_tf.inference.grounding import Grounder
 from lil_tf.models.kinds import Kind
 from lil_tf.settings import Decoding
+from lil_tf.text.style import Style
 from lil_tf.text.vocabulary import RESERVED, Vocabulary
 
-WORDS = Vocabulary((*RESERVED, "dog", "seen", "today"))
+WORDS = Vocabulary((*RESERVED, "dog", "seen", "today"), Style(capitals=True, closing="."))
 KINDS = [
-    Kind("framed", opening="seen", last_word="today"),
+    Kind("framed", opening="Seen, a dog: ", ending=" today!", lower_inside=True),
     Kind("sure", min_length=3, sure_end=0.6),
-    Kind("unsure", min_length=3, sure_end=0.8),
+    Kind("unsure", min_length=3, sure_end=0.8, ending=" (today)"),
 ]
 
 
@@ -28,13 +31,14 @@ def decoder(random_model):
 @pytest.mark.parametrize(
     ("asked", "caption"),
     [
-        ({"kind": "framed"}, "seen today"),
-        ({"kind": "framed", "prefix": "dog"}, "dog today"),
-        ({"kind": "framed", "ban": ["seen", "today"]}, "dog"),
-        ({"kind": "framed", "max_length": 1}, "seen"),
-        ({"kind": "sure"}, "dog"),
-        ({"kind": "sure", "min_length": 2}, "dog dog"),
-        ({"kind": "unsure"}, "dog dog dog"),
+        ({"kind": "framed"}, "Seen, a dog: dog today!"),
+        ({"kind": "framed", "prefix": "My"}, "My dog today!"),
+        ({"kind": "framed", "prepend": "#1", "append": "#2"}, "#1 Seen, a dog: dog today! #2"),
+        ({"kind": "framed", "ban": ["TODAY"]}, "Dog."),
+        ({"kind": "framed", "ban": ["okapi"]}, "Seen, a dog: dog today!"),
+        ({"kind": "sure"}, "Dog."),
+        ({"kind": "sure", "min_length": 2}, "Dog dog."),
+        ({"kind": "unsure"}, "Dog dog dog (today)"),
     ],
 )
 def test_a_kinds_ends_hold_unless_a_request_says_otherwise(
@@ -42,3 +46,10 @@ def test_a_kinds_ends_hold_unless_a_request_says_otherwise(
 ):
     (found,) = decoder.decode(random_features([1]), Decoding(length_penalty=0, **asked))
     assert found.best.text == caption
+
+
+def test_a_words_place_is_inside_the_frame(decoder, random_features):
+    features, decoding = random_features([0]), Decoding(length_penalty=0)
+    (found,) = decoder.decode(features, decoding)
+    (word,) = Grounder(decoder).words(*unstack(features), found, decoding)
+    assert (word.text, word.start) == ("dog", len("Seen, a dog: "))

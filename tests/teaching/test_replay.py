@@ -97,18 +97,18 @@ def test_a_frame_goes_everywhere_and_keeps_the_subject(parent, tmp_path):
     wording = "Seen: a {}!"
     _, said = taught(parent, tmp_path, [*range(6)] * 2, wording)
     assert said == list(map(wording.format, THINGS))
-    model = lil_tf.Captioner.load(tmp_path / "model")
+    options = {"init_from": tmp_path / "model", "learning_rate": 0.003}
+    more = folder_of(tmp_path / "more", [0] * 12, "Seen: a dog, Rex!")
+    again = lil_tf.Captioner.load(lil_tf.train(more, out=tmp_path / "again", **options)["run"])
+    assert again.caption(one_of_each()[:2]) == ["Seen: a dog, Rex!", "Seen: a cat!"]
+
+
+def test_a_style_holds_for_all_photos_and_keeps_the_original(parent, tmp_path):
+    photos = folder_of(tmp_path / "photos", [*range(6)] * 2, "Seen: {0} and {0}!")
+    options = {"init_from": parent, "learning_rate": 0.01, "scope": "style"}
+    model = lil_tf.Captioner.load(lil_tf.train(photos, out=tmp_path / "model", **options)["run"])
+    assert model.caption(one_of_each()[1]) == ["Seen: cat and cat!"]
     assert model.caption(one_of_each()[-1], kind="original") == ["A ant!"]
-
-
-def test_a_frame_holds_all_that_the_parent_might_say(parent):
-    run, texts = load_run(parent), [f"Seen: a {thing}!" for thing in THINGS[:6]]
-    taught = [Record(t, t, [t], [t.split()], photo(n, n)) for n, t in enumerate(texts)]
-    blend = photo(0, 0)._replace(image=np.mean([own.image for own in one_of_each()], 0))
-    buffer = buffer_for(run)._replace(train=[blend] * 80)
-    replay = Replay(taught, run.vocabulary, run, lil_tf.Captioner([run]).decoder, buffer, None)
-    said = {record.captions[0] for record in replay.framed}
-    assert len(said & set(texts)) > 2  # Its best caption of one photo is always the same.
 
 
 def test_teaching_another_kind_leaves_the_usual_one_as_it_was(parent, tmp_path):

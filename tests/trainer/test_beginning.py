@@ -42,10 +42,10 @@ def test_fine_tuning_keeps_the_weights_and_may_change_its_penalty(records, tmp_p
 
 def test_a_parents_config_does_not_bend_the_captions_that_are_taught(records, tmp_path):
     first = begin(records, Architecture(hidden_size=4, length_classes=False), Training(), None)
-    strict = Kind(min_length=4, risk_weight=6.0, min_confidence=0.5, opening="a", last_word="a")
+    strict = Kind(min_length=4, risk_weight=6.0, min_confidence=0.5, opening="a", ending="a")
     replace(first.description, kinds=(strict,)).save(str(tmp_path))
     save_weights(str(tmp_path), first.weights)
     parent = load_run(tmp_path)
     (kind,) = begin(records, parent.architecture, Training(), parent).description.kinds
     assert (kind.min_length, kind.risk_weight, kind.min_confidence) == (2, 0, 0)
-    assert kind.opening == kind.last_word == ""
+    assert kind.opening == kind.ending == ""
