@@ -3,6 +3,7 @@
 python -m benchmarks.server_peer URL TASKS PHOTO...
 
 TASKS is as for vlm_peer.py. A paragraph is cut off at as many tokens as ours have words and stops.
+Start llama-server with --cache-ram 0, or the second task gets the first one's encoded photos.
 """
 
 import json

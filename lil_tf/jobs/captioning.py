@@ -12,7 +12,6 @@ from lil_tf.cluster.connection import connected
 from lil_tf.errors import InputError
 from lil_tf.inference.captioner import Captioner
 from lil_tf.inference.photo_files import outcomes_of, reported
-from lil_tf.jobs.asking import with_teacher
 from lil_tf.jobs.job import Job
 from lil_tf.jobs.table_job import TableJob
 from lil_tf.settings import (
@@ -54,6 +53,8 @@ def run_job(
                 stack.enter_context(connected(flags.ray))
                 outcomes = outcomes_on_ray(model, job.waiting, options | {"kinds": kinds})
         if asking:
+            from lil_tf.jobs.asking import with_teacher  # Slow to load, as is any folder's code.
+
             asked = with_teacher(asking, flags, kinds, job.waiting, outcomes)
             outcomes = stack.enter_context(closing(asked))
         for photo, result in reported(job.waiting, outcomes or (), not (flags.quiet or asking)):

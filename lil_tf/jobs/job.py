@@ -9,8 +9,6 @@ from typing import Any, Self
 from lil_tf.captions.failures import Failures, failures_beside
 from lil_tf.captions.results import Result, is_metadata
 from lil_tf.captions.results_file import writing_results
-from lil_tf.collection.destinations import Destinations
-from lil_tf.collection.journal import name_of
 from lil_tf.errors import InputError
 from lil_tf.inference.given_photos import given_photos, read_list
 from lil_tf.jobs.resuming import still_to_do
@@ -63,7 +61,10 @@ class Job:
                 self._rows = still_to_do(photos, self._file.earlier(), self._digest_of)
             if path := flags.failures or (flags.out and failures_beside(flags.out)):
                 self._failures = Failures(path, not overwrite, (photo.path for photo in photos))
-            if flags.sidecar or metadata:
+            if flags.sidecar or metadata:  # Only then, as these are slow to load.
+                from lil_tf.collection.destinations import Destinations
+                from lil_tf.collection.journal import name_of
+
                 given, decoding = [*flags.photos, *listed], decoding_from_flags(flags)
                 self._folder = Destinations(
                     given,

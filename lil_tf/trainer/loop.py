@@ -23,7 +23,7 @@ from lil_tf.trainer.optimizer import Optimizer, learning_rate
 from lil_tf.trainer.stages import Stage, plan_stages
 from lil_tf.trainer.step import TrainingStep
 from lil_tf.trainer.survey import has_replay
-from lil_tf.trainer.validation import Validation
+from lil_tf.trainer.validation import Validation, Verdict
 from lil_tf.trainer.vertex import Cluster, Tuning
 
 _log = logging.getLogger("lil_tf")
@@ -67,6 +67,7 @@ class Trainer:
             )
         if self._is_chief:
             self._tuning = Tuning()
+            self._best: Verdict | None = None
             self._validation = Validation(self._model, description, records, machine.lanes)
             folder.claim(description)
             if beginning.verifier:
@@ -103,7 +104,7 @@ class Trainer:
         if self._validation.chooses_model:
             path = self._folder.path
             set_weights(self._model, storage.read_arrays(storage.join(path, WEIGHTS)))
-            save_calibration(path, self._validation.calibrate(self._parent_calibration))
+            save_calibration(path, self._validation.calibrate(self._parent_calibration, self._best))
 
     def _take_steps(self, stage: Stage, monitor: Monitor | None) -> Iterator[None]:
         progress, machine = self._progress, self._machine
@@ -155,7 +156,7 @@ class Trainer:
         keep = not validation.chooses_model or (verdict.cider or 0) >= (progress.best_cider or 0)
         if keep:
             save_weights(self._folder.path, weights)
-            progress.best_cider = verdict.cider
+            progress.best_cider, self._best = verdict.cider, verdict
         progress.validations.append({"step": progress.step, **verdict.numbers})
         monitor.validated(progress.step, validation, verdict, keep)
         # Tuning goes by the last report, which must be that of the model that we keep.

@@ -30,6 +30,7 @@ class Verdict(NamedTuple):
     cider: float | None  # Undefined for one photo
     distinct: float  # The share of captions that differ
     samples: list[tuple[str, str]]  # Photo name and caption
+    captions: dict[str, list[Candidate]]  # By kind
 
     @property
     def numbers(self) -> dict[str, float | None]:
@@ -72,9 +73,10 @@ class Validation:
 
     def run(self) -> Verdict:
         losses, scores, samples = [], [], []
+        captions = {kind: self._captions(kind) for kind in self._by_kind}
         for code, (kind, photos) in enumerate(self._by_kind.items()):
             losses += [self._loss_of(batch, code) for batch in self._batches(photos)]
-            texts = [caption.text for caption in self._captions(kind)]
+            texts = [caption.text for caption in captions[kind]]
             scores += ciders(texts, photos) if len(texts) > 1 else []
             samples += [(photo.name, text) for photo, text in zip(photos, texts, strict=True)]
         loss, tokens = np.sum(losses, 0)
@@ -83,14 +85,18 @@ class Validation:
             cider=float(np.mean(scores)) if scores else None,
             distinct=len({text for _, text in samples}) / len(samples),
             samples=samples[:: -(-len(samples) // 3)],
+            captions=captions,
         )
 
-    def calibrate(self, parent: Calibration | None) -> Calibration:
-        """For the weights that the model now has. A kind with few photos borrows another's."""
+    def calibrate(self, parent: Calibration | None, known: Verdict | None = None) -> Calibration:
+        """For the weights that the model now has. A kind with few photos borrows another's.
+
+        `known` is the verdict on those weights, if there is one at hand.
+        """
         trials = {}
         for kind, photos in self._by_kind.items():
             if len(photos) >= _FEWEST_TO_JUDGE or kind == self._kind:
-                captions = self._captions(kind)
+                captions = known.captions[kind] if known else self._captions(kind)
                 trials[kind] = Trial.of(kind, photos, captions)
         of_kinds = [trials.get(kind, trials[self._kind]) for kind in self._by_kind]
         return calibrate(self._records, self._decoder.writer.evidence, of_kinds, parent)

@@ -15,23 +15,27 @@ _LEAST = 1e-12  # A row or column of zeros must not divide by zero.
 
 
 class Int8Dense:
-    """Stands in for a `Dense` in float32."""
+    """Stands in for a `Dense` in float32. Its inputs must have been multiplied by `balance`."""
 
     def __init__(self, dense: Dense) -> None:
-        balance = np.square(dense.kernel).mean(1) ** 0.25 + _LEAST
-        self._kernel, peaks = rounded_kernel(dense.kernel / balance[:, None])
-        self._balance, self._bias = balance, dense.bias
-        self._steps = peaks / 127
+        self.balance = np.square(dense.kernel).mean(1) ** 0.25 + _LEAST
+        self._kernel, peaks = rounded_kernel(dense.kernel / self.balance[:, None])
+        self._steps, self._bias = peaks / 127, dense.bias
         self._sums = self._kernel.sum(0, np.int32)
 
-    def __call__(self, inputs: tf.Tensor) -> tf.Tensor:
-        return _restored(*self._product(inputs))
+    def scale_outputs(self, scale: np.ndarray) -> None:
+        self._steps, self._bias = self._steps * scale, self._bias * scale
 
-    def then_gelu(self, inputs: tf.Tensor, approximate: bool) -> tf.Tensor:
-        return _restored_gelu(*self._product(inputs), approximate=approximate)
+    def __call__(self, balanced: tf.Tensor, dtype: tf.DType = tf.float32) -> tf.Tensor:
+        return _restored(*self._product(balanced), dtype=dtype)
 
-    def _product(self, inputs: tf.Tensor) -> tuple[tf.Tensor, ...]:
-        balanced = inputs * self._balance
+    def added_to(self, balanced: tf.Tensor, residual: tf.Tensor) -> tf.Tensor:
+        return _restored_sum(residual, *self._product(balanced))
+
+    def then_gelu(self, balanced: tf.Tensor, scale: np.ndarray) -> tf.Tensor:
+        return _restored_gelu(tf.constant(scale), *self._product(balanced))
+
+    def _product(self, balanced: tf.Tensor) -> tuple[tf.Tensor, ...]:
         # Reductions stay outside XLA, whose YNNPACK kernels can crash when threads share them.
         ends = tf.reduce_min(balanced, 1, True), tf.reduce_max(balanced, 1, True)
         levels, step, zero = _rounded_rows(balanced, *ends)
@@ -47,7 +51,7 @@ class Int8Dense:
             strides=[1, 1, 1, 1],
             padding="VALID",
         )
-        sums = tf.reshape(tf.bitcast(sums, tf.int32), [inputs.shape[0], len(self._bias)])
+        sums = tf.reshape(tf.bitcast(sums, tf.int32), [balanced.shape[0], len(self._bias)])
         return sums, step, zero, *map(tf.constant, (self._sums, self._steps, self._bias))
 
 
@@ -75,11 +79,17 @@ def _rounded_rows(rows: tf.Tensor, least: tf.Tensor, most: tf.Tensor) -> tuple[t
 
 
 @tf.function(jit_compile=True, autograph=False)
-def _restored(*product: tf.Tensor) -> tf.Tensor:
+def _restored(*product: tf.Tensor, dtype: tf.DType = tf.float32) -> tf.Tensor:
     sums, step, zero, kernel_sums, kernel_steps, bias = product
-    return tf.cast(sums - zero * kernel_sums, tf.float32) * step * kernel_steps + bias
+    exact = tf.cast(sums - zero * kernel_sums, tf.float32)
+    return tf.cast(exact * step * kernel_steps + bias, dtype)
 
 
 @tf.function(jit_compile=True, autograph=False)
-def _restored_gelu(*product: tf.Tensor, approximate: bool) -> tf.Tensor:
-    return tf.nn.gelu(_restored(*product), approximate)
+def _restored_sum(residual: tf.Tensor, *product: tf.Tensor) -> tf.Tensor:
+    return _restored(*product) + residual
+
+
+@tf.function(jit_compile=True, autograph=False)
+def _restored_gelu(scale: tf.Tensor, *product: tf.Tensor) -> tf.Tensor:
+    return tf.nn.gelu(_restored(*product), approximate=True) * scale

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from lil_tf.features import REGION, PhotoFeatures
 from lil_tf.vision import layers, transformer
-from lil_tf.vision.int8_dense import Int8Dense
+from lil_tf.vision.int8_block import Int8Block
 from lil_tf.vision.layers import Dense, Vectors, frozen, frozen_stack, normalise, through
 from lil_tf.vision.merging import merged
 from lil_tf.vision.patch_head import PatchHead
@@ -33,9 +33,9 @@ class SigLip:
         weights = Weights.open(path).under("vision_model")
         embedding = transformer.embedding(weights.under("embeddings.patch_embedding"), _MIDDLE)
         block = partial(read_block, weights)
-        self._blocks: Block | list[Block]
+        self._blocks: Block | list[Int8Block]
         if dtype == tf.int8:
-            self._blocks = [Block(*map(Int8Dense, block(index))) for index in range(LAYERS)]
+            self._blocks = [Int8Block(*block(index)) for index in range(LAYERS)]
         else:
             self._blocks = frozen_stack(lambda index: Block(*block(index)), LAYERS, dtype)
         self._dtype = dtype = layers.float_type(dtype)
@@ -62,11 +62,11 @@ class SigLip:
     def _through(
         self, span: range, tokens: tf.Tensor, photos: int, key_bias: tf.Tensor | None = None
     ) -> tf.Tensor:
-        apply = partial(Block.__call__, photos=photos, tanh_gelu=True, key_bias=key_bias)
         if isinstance(self._blocks, Block):
+            apply = partial(Block.__call__, photos=photos, tanh_gelu=True, key_bias=key_bias)
             return through(self._blocks, apply, tokens, span)
         for index in span:  # Constants cannot be stacked for a loop.
-            tokens = apply(self._blocks[index], tokens)
+            tokens = self._blocks[index](tokens, photos, key_bias)
         return tokens
 
 

@@ -6,7 +6,6 @@ import numpy as np
 import tensorflow as tf
 
 from lil_tf.vision import layers
-from lil_tf.vision.int8_dense import Int8Dense
 from lil_tf.vision.layers import Dense, normalise
 from lil_tf.vision.pretrained import Weights
 
@@ -17,10 +16,10 @@ EPSILON = 1e-6
 class Block(NamedTuple):
     """The scales and offsets of its layer norms, and any layer scales, are folded into these."""
 
-    projections: Dense | Int8Dense  # Queries, keys and values in one product.
-    output: Dense | Int8Dense
-    expand: Dense | Int8Dense
-    contract: Dense | Int8Dense
+    projections: Dense  # Queries, keys and values in one product.
+    output: Dense
+    expand: Dense
+    contract: Dense
 
     def __call__(
         self,
@@ -30,10 +29,15 @@ class Block(NamedTuple):
         key_bias: tf.Tensor | None = None,
     ) -> tf.Tensor:
         projections = self.projections(normalise(tokens, EPSILON))
-        heads = layers.split_heads(projections, projections.shape[1] // HEAD_SIZE)
-        tokens = self.output(layers.attend(tf.split(heads, 3), photos, key_bias)) + tokens
+        tokens = self.output(attended(projections, photos, key_bias)) + tokens
         expanded = self.expand.then_gelu(normalise(tokens, EPSILON), tanh_gelu)
         return self.contract(expanded) + tokens
+
+
+def attended(projections: tf.Tensor, photos: int, key_bias: tf.Tensor | None) -> tf.Tensor:
+    """Queries, keys and values side by side [B * N, 3D] -> [B * N, D]"""
+    heads = layers.split_heads(projections, projections.shape[1] // HEAD_SIZE)
+    return layers.attend(tf.split(heads, 3), photos, key_bias)
 
 
 def joined(query: Dense, key: Dense, value: Dense) -> Dense:

@@ -18,7 +18,7 @@ from lil_tf import hardware, storage
 from lil_tf.data.records import Records
 from lil_tf.models.runs import load_run
 from lil_tf.trainer.step import TrainingStep
-from lil_tf.trainer.validation import Validation, Verdict
+from lil_tf.trainer.validation import Validation
 from training import fit, predict
 
 CAPTIONS = [
@@ -282,10 +282,11 @@ def test_the_best_model_is_kept_and_not_the_last(write_records, tmp_path, monkey
     photos = [[caption] for caption in CAPTIONS * 3]
     data = write_records(tmp_path / "records", train=photos, val=photos, shard_size=24)
     ciders, seen = iter([0.2, 0.6, 0.4]), []
+    really_judge = Validation.run
 
     def judge(validation):
         seen.append(validation._model.words.numpy())
-        return Verdict(1.0, next(ciders), 1.0, [])
+        return really_judge(validation)._replace(cider=next(ciders))
 
     monkeypatch.setattr(Validation, "run", judge)
     random.seed(5)
@@ -302,5 +303,6 @@ def test_the_best_model_is_kept_and_not_the_last(write_records, tmp_path, monkey
     run = load_run(history["run"])
     assert_array_equal(run.model.words, seen[1])
     assert not np.array_equal(seen[1], seen[2])
-    assert run.calibration is not None
     assert random.getstate() == before
+    anew = Validation(run.model, run, Records.open(str(tmp_path / "records")), 1).calibrate(None)
+    np.testing.assert_allclose(run.calibration.weights, anew.weights, atol=1e-4)

@@ -31,7 +31,8 @@ def test_a_huge_token_spoils_no_other_and_zeros_give_the_bias():
     random = np.random.default_rng(0)
     kernel, bias, rows = (np.float32(random.normal(size=n)) for n in [(96, 40), 40, (5, 96)])
     kernel[7], kernel[:, 3], rows[0, 0], rows[1], rows[2] = 0, 0, 1e4, 0, -abs(rows[2])
-    found = run(Int8Dense(layers.Dense(kernel, bias)).__call__, rows)
+    layer = Int8Dense(layers.Dense(kernel, bias))
+    found = run(layer.__call__, rows * layer.balance)
     assert relative_error(found, rows @ kernel + bias, axis=1).max() < 0.02
     assert_allclose(found[1], bias, atol=1e-6)
 
