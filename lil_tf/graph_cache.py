@@ -7,7 +7,7 @@ files are read.
 import hashlib
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from functools import cache
@@ -39,7 +39,9 @@ class Graph(NamedTuple):
 class CachedGraph:
     """`constants` are all that the graph depends on, besides our code and its `variables`."""
 
-    def __init__(self, constants: Any, outputs: Any, variables: Sequence[Any] = ()) -> None:
+    def __init__(
+        self, constants: Any, outputs: Any, variables: Callable[[], Sequence[Any]] = tuple
+    ) -> None:
         self._constants, self._outputs, self._variables = constants, outputs, variables
 
     def get(self) -> Graph | None:
@@ -53,7 +55,8 @@ class CachedGraph:
         for function in functions:
             context.context().add_function_def(function)
         main = functions[-1].signature
-        captured = [self._variables[index].handle for index in arrays["captured"]]
+        variables = self._variables()
+        captured = [variables[index].handle for index in arrays["captured"]]
         dtypes = [tf.as_dtype(output.type) for output in main.output_arg]
         return Graph(main.name, captured, dtypes, self._outputs)
 
@@ -61,8 +64,10 @@ class CachedGraph:
         """Takes a concrete function."""
         if not (path := self._path()):
             return
-        places = {id(variable.handle): index for index, variable in enumerate(self._variables)}
-        captured = [places[id(handle)] for handle in traced.captured_inputs]
+        places = {id(variable.handle): index for index, variable in enumerate(self._variables())}
+        captured = [places.get(id(handle), -1) for handle in traced.captured_inputs]
+        if -1 in captured:  # It reads a tensor that another process would not have.
+            return
         library = traced.graph.as_graph_def().library
         library.function.append(traced.function_def)
         _rename_by_content(library)

@@ -17,6 +17,9 @@ from lil_tf.inference.captioner import Captioner
 from lil_tf.inference.writer import Writer
 from lil_tf.models.kinds import Kind
 from lil_tf.models.runs import load_run
+from lil_tf.settings import OWN_DETECTOR
+from lil_tf.vision.encoder import Encoder
+from lil_tf.vision.networks import Networks
 from tests.captioning import random_run
 
 # Its loop's functions get the same numbers in each process, whatever the loop does.
@@ -40,7 +43,7 @@ def graphs(tmp_path, monkeypatch):
 def times(factor, weight=1.0, constants="product"):
     """`factor` is missing from the key, so the result shows which graph ran."""
     variables = [tf.Variable(-1.0), tf.Variable(weight)]
-    cached = CachedGraph(constants, 0, variables)
+    cached = CachedGraph(constants, 0, lambda: variables)
     return float(traced(lambda x: x * factor * variables[1], [tf.TensorSpec([])], cached=cached)(1))
 
 
@@ -52,6 +55,25 @@ def test_other_constants_get_another_graph():
     constants = [np.zeros(2), np.ones(2), np.zeros((2, 1)), Kind(), Kind(min_length=1), {"a", "b"}]
     assert [times(n, constants=own) for n, own in enumerate(constants)] == list(range(6))
     assert times(9, constants={"b", "a"}) == 5
+
+
+def test_a_graph_that_reads_something_else_is_not_kept(graphs):
+    stray = tf.Variable(3.0)
+    assert traced(lambda x: x * stray, [tf.TensorSpec([])], cached=CachedGraph("stray", 0))(2) == 6
+    assert not graphs.exists()
+
+
+def test_an_encoder_sees_the_same_without_tracing(monkeypatch):
+    pixels = np.random.default_rng(0).integers(0, 256, (40, 60, 3), np.uint8)
+
+    def seen():
+        return Encoder.networks.func(Encoder("siglip2-base", detector_size=OWN_DETECTOR)).see(
+            [pixels]
+        )
+
+    traced_now = seen()
+    monkeypatch.setattr(Networks, "_through", lambda *_: pytest.fail("traced again"))
+    tf.nest.map_structure(np.testing.assert_array_equal, seen(), traced_now)
 
 
 def test_other_code_gets_another_graph(monkeypatch):

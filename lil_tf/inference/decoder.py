@@ -57,11 +57,11 @@ class Decoder:
         tokens = tf.TensorSpec([None, None], tf.int32)
         # Fusing slows start-up, and saves no time here. In bfloat16 it saves a rounding.
         fuse = ensemble.models[0].compute_dtype != "float32"
-        constants, variables = ensemble.constants if cache else None, ensemble.variables
+        constants = ensemble.constants if cache else None
 
         def graph(name: str, function: Any, signature: list[Any], outputs: Any = 0) -> Any:
-            cached = CachedGraph([name, constants], outputs, variables) if constants else None
-            return traced(function, signature, fuse, cached)
+            cached = CachedGraph([name, constants], outputs, lambda: ensemble.variables)
+            return traced(function, signature, fuse, cached if constants else None)
 
         written = _blank(Written)._replace(found=_blank(Hypotheses))
         self._write = graph("write", writer.write, [features, options], written)

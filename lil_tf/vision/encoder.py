@@ -151,4 +151,7 @@ class Encoder:
         path = listing.weights.path(self.weights)
         load = partial(pkgutil.resolve_name(backbone), path, dtype)
         # The optimiser would take seconds to copy int8's constants about, and fuses nothing there.
-        return Networks(detector, load, listing.width, fuse=self.needs_detr or dtype != tf.int8)
+        fuse = self.needs_detr or dtype != tf.int8
+        own = backbone, self.digest, self.dtype, self.fast, self.detector_size
+        # In int8 the graph holds the weights, and is too large to keep.
+        return Networks(detector, load, listing.width, fuse, None if dtype == tf.int8 else own)

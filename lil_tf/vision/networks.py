@@ -39,8 +39,12 @@ class Networks:
         load_backbone: Callable[[], Any],
         width: int,
         fuse: bool = True,
+        cached_as: Any = None,
     ) -> None:
-        """Both load in the background. With no detector, the backbone finds the objects."""
+        """Both load in the background. With no detector, the backbone finds the objects.
+
+        With `cached_as`, which must tell these networks from any others, their graph is kept.
+        """
         self.width, pool = width, ThreadPoolExecutor(2)
         self._loading: list[Future[Any]] = [
             pool.submit(load) for load in (load_detector, load_backbone) if load
@@ -49,7 +53,11 @@ class Networks:
         pixels, fused = tf.TensorSpec([None, None, 3], tf.uint8), partial(traced, fuse=fuse)
         cached = CachedGraph("pixels", outputs=(0, 0))
         self.pixels = traced(read_pixels, [tf.TensorSpec([], tf.string)], cached=cached)
-        self._see = {size: fused(self._through, [[pixels] * size]) for size in (1, BATCH_SIZE)}
+        one = CachedGraph(cached_as, [PhotoFeatures._make(range(5))], lambda: self.variables)
+        self._see = {
+            1: fused(self._through, [[pixels]], cached=one if cached_as else None),
+            BATCH_SIZE: fused(self._through, [[pixels] * BATCH_SIZE]),
+        }
         self.encode = fused(self._encode, [tf.TensorSpec([None], tf.string)])
 
     @property
