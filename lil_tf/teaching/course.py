@@ -53,10 +53,9 @@ class Course:
                 self._replay = replay
         self._vocabulary = (self._replay or records).vocabulary
         self._for_all = not self._replay or self._replay.everywhere
-        self._frames = frames_of(taught, parent.kinds, self._for_all)
+        is_faithful = records.vocabulary.is_faithful
+        self._frames = frames_of(taught, parent.kinds, self._for_all) if is_faithful else {}
         self._frames |= self._replay.frames if self._replay else {}
-        if not (records.vocabulary.style and records.vocabulary.style.faithful):
-            self._frames = {}  # With such a --style, nothing is written as it was typed.
         self._taught = self._unframed(taught)
         self._settings = SETTINGS | {name: own for name, own in asked.items() if own is not None}
         self.settings = self._settings | {"scope": scope}

@@ -57,7 +57,7 @@ class Replay:
         usual = (captions := captions_by_kind(taught)).pop(self._kinds[0], [])
         is_few = not (scope or captions) and len(usual) < _FEWEST_FOR_A_WORDING
         frame = Frame.of(usual, _FRAMED_SHARE) if self.everywhere and is_few else None
-        if frame and frame.holds_prose(usual):
+        if frame and frame.holds_prose(usual) and words.is_faithful:
             self.everywhere, self.frames = False, {self._kinds[0]: frame}
         restyled = self.everywhere and self._kinds[0] not in self._untaught
         if self.everywhere and not self._untaught:

@@ -92,6 +92,11 @@ class Vocabulary:
         return np.array(spelled) & ~self.is_mark & (np.arange(len(self)) >= UNKNOWN)
 
     @property
+    def is_faithful(self) -> bool:
+        """Whether captions are written as they were typed."""
+        return bool(self.style and self.style.faithful)
+
+    @property
     def is_english(self) -> bool:
         return len(FUNCTION_WORDS.intersection(self.commonest)) > 1
 

@@ -163,7 +163,8 @@ def test_the_encoders_weights_are_stored_once(folder, captioner):
     encoder = sum(
         variable.shape.num_elements() for variable in run.make_encoder().networks.variables
     )
-    assert numbers == pytest.approx(encoder + run.model.count_params(), abs=10)
+    own = run.model.count_params() + np.size(run.model.output_kernel())
+    assert numbers == pytest.approx(encoder + own, abs=10)
     assert (folder / "lil/1/saved_model.pb").stat().st_size < 10e6
 
 

@@ -111,6 +111,14 @@ def test_a_style_holds_for_all_photos_and_keeps_the_original(parent, tmp_path):
     assert model.caption(one_of_each()[-1], kind="original") == ["A ant!"]
 
 
+@pytest.mark.parametrize("faithful", [True, False])
+def test_a_style_that_drops_punctuation_learns_its_frame(parent, faithful):
+    run, texts = load_run(parent), [f"Seen: a {thing}!" for thing in THINGS[:6]]
+    taught = [Record(t, t, [t], [t.split()], photo(n, n)) for n, t in enumerate(texts)]
+    replay = Replay(taught, Vocabulary(RESERVED, Style(faithful)), run, None, buffer_for(run), None)
+    assert (bool(replay.frames), replay.everywhere) == (faithful, not faithful)
+
+
 def test_teaching_another_kind_leaves_the_usual_one_as_it_was(parent, tmp_path):
     photos = folder_of(tmp_path / "photos", [0] * 12, "")
     rows = [f"{name},Best Pup,title" for name in names_in(photos)]
