@@ -124,10 +124,10 @@ import os, signal, sys
 import tensorflow as tf
 from training import fit
 
-write, saves = tf.io.gfile.GFile.write, []
+write, saves = tf.io.gfile.GFile.write, set()
 
 def write_half_and_die(file, content):
-    saves.extend([1] * ("checkpoint" in file.name))
+    saves.update([file.name] * ("checkpoint" in file.name))
     if len(saves) == 2:
         write(file, content[: len(content) // 2])
         file.flush()
